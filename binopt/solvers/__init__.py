@@ -1,0 +1,5 @@
+"""Searches for the minimum of a model, one a file."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

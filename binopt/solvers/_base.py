@@ -1,0 +1,153 @@
+"""What all solvers share: the contract of `solve`, and the record of the best rows seen."""
+
+from abc import ABC, abstractmethod
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
+
+from binopt.space import Rows, Seed, Space, SpaceLike, Values, as_space
+
+
+class Search:
+    """One call of `Solver.solve`: the problem, and the best distinct rows scored so far.
+
+    Attributes
+    ----------
+    model : object
+        What is minimised.
+    space : Space
+        The source of every row.
+    n : int
+        How many rows are wanted.
+    rng : numpy.random.Generator
+        The source of every random number.
+    excluded : set of bytes
+        Keys of the rows that may be visited but not returned.
+    rows, values : ndarray
+        The best rows so far, best first, and their values.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        space: Space,
+        n: int,
+        exclude: Rows,
+        starts: Rows,
+        rng: np.random.Generator,
+    ) -> None:
+        self.model = model
+        self.space = space
+        self.n = n
+        self.rng = rng
+        self.excluded = set(space.keys(exclude))
+        self.rows: Rows = np.empty((0, space.n_columns))
+        self.values: Values = np.empty(0)
+        self._starts = starts
+
+    def population(self, size: int) -> Rows:
+        """Return `size` rows to start from: the caller's starts, then random ones."""
+        starts = self._starts[:size]
+        return np.vstack([starts, self.space.sample(size - len(starts), self.rng)])
+
+    def predict(self, rows: Rows) -> Values:
+        """Return the model's values, in one call, with NaN as the worst possible."""
+        values = np.asarray(self.model.predict(rows), dtype=float).reshape(len(rows))
+        return np.where(np.isnan(values), np.inf, values)
+
+    def score(self, rows: Rows) -> Values:
+        """Return the model's values, and record the rows as candidates."""
+        values = self.predict(rows)
+        self.record(rows, values)
+        return values
+
+    def record(self, rows: Rows, values: Values) -> None:
+        """Keep those of `rows` that are among the `n` best distinct, allowed rows so far."""
+        if len(self.values) == self.n:
+            better = values < self.values[-1]
+            if not better.any():
+                return
+            rows, values = rows[better], values[better]
+        rows, values = np.vstack([self.rows, rows]), np.concatenate([self.values, values])
+        keys = self.space.keys(rows)
+        kept: dict[bytes, int] = {}
+        for index in np.argsort(values, kind="stable").tolist():
+            if keys[index] not in self.excluded:
+                kept.setdefault(keys[index], index)
+                if len(kept) == self.n:
+                    break
+        best = list(kept.values())
+        self.rows, self.values = rows[best], values[best]
+
+
+class Solver(BaseEstimator, ABC):
+    """Base class of the searches for a model's minimum.
+
+    A subclass stores its parameters as a scikit-learn estimator does, and implements `search`.
+    """
+
+    def solve(
+        self,
+        model: Any,
+        space: SpaceLike,
+        n: int = 1,
+        *,
+        exclude: ArrayLike | None = None,
+        starts: ArrayLike | None = None,
+        random_state: Seed = None,
+    ) -> tuple[Rows, Values]:
+        """Minimise ``model.predict`` over a space.
+
+        Parameters
+        ----------
+        model : object
+            A fitted regressor on rows.
+        space : int, Binary, Categorical or Space
+            Where to search.
+        n : int, default=1
+            The most rows to return.
+        exclude : array-like of shape (n_excluded, n_columns), optional
+            Rows that must not be returned.
+        starts : array-like of shape (n_starts, n_columns), optional
+            Promising rows to start from, best first.
+        random_state : int or numpy.random.Generator, optional
+            Makes the search repeatable.
+
+        Returns
+        -------
+        rows : ndarray of shape (n_found, n_columns)
+            At most `n` distinct rows of the space, best first.
+        values : ndarray of shape (n_found,)
+            The model's value at each.
+        """
+        space = as_space(space)
+        check_scalar(n, "n", Integral, min_val=1)
+        self.check(model, space)
+        search = Search(
+            model,
+            space,
+            n,
+            exclude=space.check_rows([] if exclude is None else exclude),
+            starts=space.check_rows([] if starts is None else starts),
+            rng=np.random.default_rng(random_state),
+        )
+        self.search(search)
+        return search.rows, search.values
+
+    def check(self, model: Any, space: Space) -> None:
+        """Raise ValueError, naming what would work, if this solver cannot run as set.
+
+        The optimizer calls this before the first simulation, so `model` may be unfitted.
+        """
+
+    @abstractmethod
+    def search(self, search: Search) -> None:
+        """Look for low values, passing every candidate to ``search.score``."""
+
+    def _check_counts(self, *names: str) -> None:
+        for name in names:
+            check_scalar(getattr(self, name), name, Integral, min_val=1)

@@ -1,0 +1,17 @@
+"""Names for the kinds of data that pass between the parts."""
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from binopt.space._blocks import Categorical
+    from binopt.space._space import Space
+
+Design: TypeAlias = Any  # whatever the space holds: an array, or one plain value
+Levels: TypeAlias = NDArray[np.int64]  # (designs, sites): the index of each site's category
+Rows: TypeAlias = NDArray[np.float64]  # (designs, columns): what models see
+Values: TypeAlias = NDArray[np.float64]  # (designs,)
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+SpaceLike: TypeAlias = "int | Categorical | Space"

@@ -1,0 +1,4 @@
+from ._cnn import CNNRegressor as CNNRegressor
+from ._fm import FactorizationMachineRegressor as FactorizationMachineRegressor
+from ._mlp import MLPRegressor as MLPRegressor
+from ._torch import TorchRegressor as TorchRegressor

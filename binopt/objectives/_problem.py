@@ -1,0 +1,57 @@
+"""What every problem offers: one design or many in, values out."""
+
+from abc import ABC, abstractmethod
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+
+from binopt.space import Categorical, Design, Values
+from binopt.space._types import Levels
+
+
+class Problem(ABC):
+    """A function to minimise, together with the space of its designs.
+
+    A subclass sets `space` and implements ``_evaluate``, which takes checked category indices.
+
+    Attributes
+    ----------
+    space : Binary or Categorical
+        What a design is.
+    """
+
+    space: Categorical
+    _chunk_size = 4096  # designs a task: bounds the temporary arrays of a large batch
+
+    def __call__(self, design: Design) -> float:
+        """Return the value of one design."""
+        return float(self._evaluate(self.space.levels([design]))[0])
+
+    def evaluate_rows(self, rows: ArrayLike, *, n_jobs: int | None = None) -> Values:
+        """Return the values of many designs, given as rows.
+
+        Parameters
+        ----------
+        rows : array-like of shape (n, space.n_columns)
+            Designs as ``space.transform`` codes them.
+        n_jobs : int, optional
+            The number of threads, counted as in joblib: one by default, -1 for one a core.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        levels = self.space.decode(self.space.check_rows(rows))
+        size = self._chunk_size
+        chunks = [levels[start : start + size] for start in range(0, len(levels), size)]
+        n_threads = min(effective_n_jobs(n_jobs), len(chunks))
+        if n_threads <= 1:
+            return np.concatenate([np.empty(0), *map(self._evaluate, chunks)])
+        with ThreadPoolExecutor(n_threads) as pool:
+            return np.concatenate(list(pool.map(self._evaluate, chunks)))
+
+    @abstractmethod
+    def _evaluate(self, levels: Levels) -> Values:
+        """Return the value of each design, from the category index at each of its sites."""

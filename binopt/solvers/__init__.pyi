@@ -1,3 +1,10 @@
+from ._annealing import AnnealingSolver as AnnealingSolver
 from ._base import Search as Search
 from ._base import Solver as Solver
+from ._bee_colony import BeeColonySolver as BeeColonySolver
+from ._dimod import DimodSolver as DimodSolver
+from ._dpso import DPSOSolver as DPSOSolver
+from ._exhaustive import ExhaustiveSolver as ExhaustiveSolver
+from ._genetic import GeneticSolver as GeneticSolver
 from ._ibo import IBOSolver as IBOSolver
+from ._local import LocalSearchSolver as LocalSearchSolver

@@ -1,7 +1,7 @@
 """What all solvers share: the contract of `solve`, and the record of the best rows seen."""
 
 from abc import ABC, abstractmethod
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from binopt.space import Rows, Seed, Space, SpaceLike, Values, as_space
+
+_RENEWAL_ROUNDS = 3
 
 
 class Search:
@@ -25,8 +27,10 @@ class Search:
         How many rows are wanted.
     rng : numpy.random.Generator
         The source of every random number.
+    starts, excluded_rows : ndarray
+        The caller's promising rows, and the rows that may be visited but not returned.
     excluded : set of bytes
-        Keys of the rows that may be visited but not returned.
+        The keys of `excluded_rows`.
     rows, values : ndarray
         The best rows so far, best first, and their values.
     """
@@ -44,15 +48,36 @@ class Search:
         self.space = space
         self.n = n
         self.rng = rng
+        self.starts = starts
+        self.excluded_rows = exclude
         self.excluded = set(space.keys(exclude))
         self.rows: Rows = np.empty((0, space.n_columns))
         self.values: Values = np.empty(0)
-        self._starts = starts
+        self._renewed: set[bytes] = set()
 
     def population(self, size: int) -> Rows:
         """Return `size` rows to start from: the caller's starts, then random ones."""
-        starts = self._starts[:size]
+        starts = self.starts[:size]
         return np.vstack([starts, self.space.sample(size - len(starts), self.rng)])
+
+    def renew(self, rows: Rows) -> Rows:
+        """Return `rows`, with those that are excluded or came here before moved a few sites on.
+
+        A population that has converged would otherwise spend its budget on the same rows.
+        """
+        rows, stale = rows.copy(), np.arange(len(rows))
+        for _ in range(_RENEWAL_ROUNDS):
+            keys = self.space.keys(rows[stale])
+            stale = stale[[not self._claim(key) for key in keys]]
+            if not len(stale):
+                break
+            rows[stale] = self.space.mutate(rows[stale], self.rng)
+        return rows
+
+    def _claim(self, key: bytes) -> bool:
+        is_new = key not in self._renewed and key not in self.excluded
+        self._renewed.add(key)
+        return is_new
 
     def predict(self, rows: Rows) -> Values:
         """Return the model's values, in one call, with NaN as the worst possible."""
@@ -136,6 +161,11 @@ class Solver(BaseEstimator, ABC):
             rng=np.random.default_rng(random_state),
         )
         self.search(search)
+        if len(search.rows) < n:
+            # The search met too few allowed rows, as happens when a space is nearly used up.
+            taken = search.excluded.union(space.keys(search.rows))
+            if len(rest := space.sample_new(n - len(search.rows), taken, search.rng)):
+                search.score(rest)
         return search.rows, search.values
 
     def check(self, model: Any, space: Space) -> None:
@@ -151,3 +181,10 @@ class Solver(BaseEstimator, ABC):
     def _check_counts(self, *names: str) -> None:
         for name in names:
             check_scalar(getattr(self, name), name, Integral, min_val=1)
+
+    def _check_reals(self, *names: str, high: float = np.inf) -> None:
+        for name in names:
+            value = getattr(self, name)
+            check_scalar(value, name, Real, min_val=0, max_val=high)
+            if not np.isfinite(value):
+                raise ValueError(f"{name} must be finite, not {value}.")

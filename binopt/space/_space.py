@@ -32,6 +32,11 @@ class Space:
         The number of values in a design, of numbers in a row, and of designs.
     is_free_bits : bool
         Whether every string of `n_columns` bits is an allowed row.
+    is_free_sites : bool
+        Whether each site may hold any category whatever the others hold. Only then may a compiled
+        search change the sites of `block` on its own.
+    n_neighbors : int
+        The number of moves that `step` knows.
 
     Examples
     --------
@@ -48,7 +53,9 @@ class Space:
         self.n_sites = self.block.n_sites
         self.n_columns = self.block.n_columns
         self.is_free_bits = self.block.uses_every_code
+        self.is_free_sites = True
         self._n_levels = len(self.block.categories)
+        self.n_neighbors = self.n_sites * (self._n_levels - 1)
         self.size: int = self._n_levels**self.n_sites
 
     @property
@@ -105,13 +112,22 @@ class Space:
 
     def enumerate(self, start: int, stop: int) -> Rows:
         """Return the rows numbered `start` to `stop` - 1, of `size` in lexicographic order."""
-        numbers = np.arange(start, min(stop, self.size))
-        levels = np.empty((self.n_sites, len(numbers)), dtype=np.int64)
-        for site in reversed(range(self.n_sites)):
-            quotients = numbers // self._n_levels
-            levels[site] = numbers - quotients * self._n_levels
+        return self.rows_at(np.arange(start, min(stop, self.size)))
+
+    def rows_at(self, numbers: NDArray[np.int64]) -> Rows:
+        """Return the rows that have these numbers in lexicographic order."""
+        # One division and one look-up fill several sites, which is what makes this cheap.
+        n_bits = self.block.codes.shape[1]
+        group = max(1, 8 // n_bits)
+        levels = np.indices((self._n_levels,) * group).reshape(group, -1).T
+        table = self.block.codes[levels].reshape(len(levels), -1)
+        digits = np.empty((len(numbers), -(-self.n_sites // group)), dtype=np.int64)
+        for place in reversed(range(digits.shape[1])):
+            quotients = numbers // len(table)
+            digits[:, place] = numbers - quotients * len(table)
             numbers = quotients
-        return self.block.encode(levels.T)
+        padded = table.take(digits, axis=0).reshape(len(digits), digits.shape[1] * table.shape[1])
+        return np.ascontiguousarray(padded[:, -self.n_columns :])
 
     def repair(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Round any real rows at 0.5, and draw a category for each site left without one."""
@@ -132,14 +148,17 @@ class Space:
         levels[chosen] = (levels[chosen] + steps) % self._n_levels
         return self.block.encode(levels)
 
+    def step(self, rows: Rows, moves: NDArray[np.int64]) -> Rows:
+        """Return the neighbour of each row that has the number in `moves`, modulo `n_neighbors`."""
+        steps, sites = np.divmod(moves % max(1, self.n_neighbors), self.n_sites)
+        levels = self.block.decode(rows)
+        changed = np.arange(len(rows)), sites
+        levels[changed] = (levels[changed] + steps + 1) % self._n_levels
+        return self.block.encode(levels)
+
     def neighbors(self, row: Rows) -> Rows:
         """Return every row that differs from the single `row` at exactly one site."""
-        n_steps = self._n_levels - 1
-        sites = np.repeat(np.arange(self.n_sites), n_steps)
-        steps = np.tile(np.arange(1, self._n_levels), self.n_sites)
-        levels = np.repeat(self.block.decode(row[None]), len(sites), axis=0)
-        levels[np.arange(len(sites)), sites] += steps
-        return self.block.encode(levels % self._n_levels)
+        return self.step(np.tile(row, (self.n_neighbors, 1)), np.arange(self.n_neighbors))
 
     def mix(self, rows: Rows, others: Rows, take_other: NDArray[np.bool_]) -> Rows:
         """Cross rows pairwise: where `take_other` (designs, sites) holds, the site is `others`'."""

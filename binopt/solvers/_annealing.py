@@ -1,0 +1,79 @@
+"""Simulated annealing, with temperatures taken from the model."""
+
+from typing import Any
+
+import numpy as np
+
+from binopt.solvers._base import Search, Solver
+from binopt.solvers._qubo import Qubo, can_compile
+from binopt.space import Space
+
+_HOT, _COLD = 0.3, 0.03  # temperatures, as shares of the median cost of a move
+_N_PROBES = 8
+
+
+class AnnealingSolver(Solver):
+    """Cool several Metropolis chains side by side.
+
+    The temperatures follow from the cost of the model's own moves, so its scale does not matter.
+    A model with ``to_qubo`` is annealed in compiled code.
+
+    Parameters
+    ----------
+    population_size : int, default=16
+        The number of chains.
+    n_iterations : int, default=256
+        The number of temperatures. At each, a chain tries one move, or on a QUBO one at every site.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> model = LinearRegression().fit([[0, 0], [0, 1], [1, 0]], [0, -2, 1])
+    >>> AnnealingSolver().solve(model, 2, exclude=[[0, 1]], random_state=0)[0]
+    array([[1., 1.]])
+    """
+
+    def __init__(self, *, population_size: int = 16, n_iterations: int = 256) -> None:
+        self.population_size = population_size
+        self.n_iterations = n_iterations
+
+    def check(self, model: Any, space: Space) -> None:
+        """Refuse bad parameters. Any model will do."""
+        self._check_counts("population_size", "n_iterations")
+
+    def search(self, search: Search) -> None:
+        """Anneal the model, or its QUBO."""
+        if can_compile(search.model, search.space):
+            self._search_qubo(search)
+            return
+        space, rng, size = search.space, search.rng, self.population_size
+        rows = search.population(size)
+        values = search.score(rows)
+        # Taking the moves in turn tries them all sooner than drawing them does.
+        first_moves = rng.integers(space.n_neighbors + 1, size=size)
+        typical_cost = 0.0
+        for step, heat in enumerate(np.geomspace(_HOT, _COLD, self.n_iterations - 1)):
+            trials = space.step(rows, first_moves + step)
+            trial_values = search.score(trials)
+            with np.errstate(invalid="ignore"):  # between two infinite values
+                costs = trial_values - values
+            # A model is often flatter near its minimum, so the scale is measured all the way down.
+            if len(sizes := np.abs(costs[np.isfinite(costs) & (costs != 0)])):
+                weight = 0.1 if typical_cost else 1.0
+                typical_cost += weight * (float(np.median(sizes)) - typical_cost)
+            rejected = costs > heat * typical_cost * rng.standard_exponential(size)
+            rows = np.where(rejected[:, None], rows, trials)
+            values = np.where(rejected, values, trial_values)
+
+    def _search_qubo(self, search: Search) -> None:
+        qubo = Qubo(search)
+        # Start where the usual move out of a local minimum is still made now and then, and stop
+        # where even the cheap ones are rare.
+        minima = qubo.descend(search.space.sample(_N_PROBES, search.rng))
+        costs = qubo.costs(minima)
+        uphill = costs[costs > 1e-12]
+        usual, cheap = np.quantile(uphill, [0.5, 0.05]) if len(uphill) else (1.0, 1.0)
+        temperatures = np.geomspace(_QH * usual, _QC * cheap, self.n_iterations)
+        ends = qubo.anneal(search.population(self.population_size), temperatures)
+        qubo.score_around(np.vstack([minima, qubo.descend(ends)]))
+_QH, _QC = 0.35, 0.35

@@ -1,0 +1,80 @@
+"""The artificial bee colony, on discrete sites."""
+
+from typing import Any
+
+import numpy as np
+
+from binopt.solvers._base import Search, Solver
+from binopt.space import Space
+
+_BORROWED_SHARE = 0.2  # of the sites, which a bee copies from another source
+
+
+class BeeColonySolver(Solver):
+    """Send bees to try variations of a few food sources, and abandon those that stop improving.
+
+    Half of the bees are employed, one at each source. The others are onlookers, which favour
+    good sources by rank, so the model's scale does not matter.
+
+    Parameters
+    ----------
+    population_size : int, default=32
+        The number of bees.
+    n_iterations : int, default=128
+        The number of times that each flies.
+    patience : int, optional
+        The number of failed visits after which a source is replaced by a random one. By default,
+        twice the number of neighbours of a design.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> model = LinearRegression().fit([[0, 0], [0, 1], [1, 0]], [0, -2, 1])
+    >>> BeeColonySolver().solve(model, 2, random_state=0)[0]
+    array([[0., 1.]])
+    """
+
+    def __init__(
+        self, *, population_size: int = 32, n_iterations: int = 128, patience: int | None = None
+    ) -> None:
+        self.population_size = population_size
+        self.n_iterations = n_iterations
+        self.patience = patience
+
+    def check(self, model: Any, space: Space) -> None:
+        """Refuse bad parameters. Any model will do."""
+        self._check_counts("population_size", "n_iterations")
+        if self.patience is not None:
+            self._check_counts("patience")
+
+    def search(self, search: Search) -> None:
+        """Fly the colony."""
+        space, rng, n_bees = search.space, search.rng, self.population_size
+        n_sources = (n_bees + 1) // 2
+        patience = self.patience or 2 * space.n_neighbors
+        appeal = 1 / np.arange(1, n_sources + 1)
+        appeal /= appeal.sum()
+
+        rows = search.population(n_bees)
+        values = search.score(rows)
+        best = np.argsort(values, kind="stable")[:n_sources]
+        sources, values = rows[best], values[best]
+        failures = np.zeros(n_sources, dtype=int)
+        for _ in range(self.n_iterations - 1):
+            # A spent source ranks last, and its employed bee scouts for a random one.
+            spent = np.flatnonzero(failures > patience)
+            sources[spent], values[spent] = space.sample(len(spent), rng), np.inf
+            ranking = np.argsort(values, kind="stable")
+            onlookers = rng.choice(ranking, n_bees - n_sources, p=appeal)
+            visited = np.append(np.arange(n_sources), onlookers)
+            partners = sources[rng.choice(ranking, n_bees, p=appeal)]
+            borrowed = rng.random((n_bees, space.n_sites)) < _BORROWED_SHARE
+            trials = space.mix(sources[visited], partners, borrowed)
+            # A bee that borrowed nothing new changes a site at random.
+            trials = space.mutate(trials, rng, (trials == sources[visited]).all(axis=1))
+            trials[spent] = sources[spent]
+            trials = search.renew(trials)
+            for source, trial, value in zip(visited, trials, search.score(trials), strict=True):
+                failures[source] = 0 if value < values[source] else failures[source] + 1
+                if value <= values[source]:
+                    sources[source], values[source] = trial, value

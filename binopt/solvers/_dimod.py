@@ -1,0 +1,117 @@
+"""Any sampler with dimod's interface, such as a quantum annealer, as a solver."""
+
+from importlib.util import find_spec
+from inspect import signature
+from typing import Any, Self
+
+import numpy as np
+
+from binopt.solvers._base import Search, Solver
+from binopt.solvers._qubo import Qubo, can_compile
+from binopt.space import Space
+
+_N_READS = 32
+
+
+class DimodSolver(Solver):
+    """Hand the model's QUBO to a dimod sampler.
+
+    It needs a model with ``to_qubo``, and the package dimod. The sampler gets the QUBO without its
+    offset and divided by its largest term, with penalties on the codes that no category has.
+
+    Parameters
+    ----------
+    sampler : dimod.Sampler
+        Clones of the solver share it, since a connection to hardware cannot be copied.
+    polish : bool, default=True
+        Whether to search the neighbours of the best samples too. That finds the best new rows
+        when the sampler returns only excluded ones.
+    **sample_params
+        Passed on to ``sampler.sample``. Where the sampler takes them, ``num_reads`` is 32 and
+        ``seed`` is drawn from the `random_state` of `solve`, unless given here.
+
+    Examples
+    --------
+    >>> from dwave.samplers import SimulatedAnnealingSampler
+    >>> from binopt.surrogates import FactorizationMachineRegressor
+    >>> model = FactorizationMachineRegressor(random_state=0)
+    >>> model = model.fit([[0, 0], [0, 1], [1, 0], [1, 1]] * 5, [0, -2, 1, 3] * 5)
+    >>> DimodSolver(SimulatedAnnealingSampler(), num_reads=10).solve(model, 2)[0]
+    array([[0., 1.]])
+    """
+
+    def __init__(self, sampler: Any, *, polish: bool = True, **sample_params: Any) -> None:
+        self.sampler = sampler
+        self.polish = polish
+        self.sample_params = sample_params
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, those for the sampler among them."""
+        return super().get_params(deep=False) | self.sample_params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Any name but `sampler` and `polish` is for the sampler."""
+        own = {name: params.pop(name) for name in ("sampler", "polish") if name in params}
+        self.sample_params = self.sample_params | params
+        return super().set_params(**own)
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**self.get_params())
+
+    def check(self, model: Any, space: Space) -> None:
+        """Refuse a model without ``to_qubo``, and a sampler that is none."""
+        if find_spec("dimod") is None:
+            raise ValueError(
+                "DimodSolver needs the package dimod: run `pip install dimod`, or use "
+                "AnnealingSolver, which needs nothing."
+            )
+        if isinstance(self.sampler, type) or not hasattr(self.sampler, "sample"):
+            raise ValueError(
+                "sampler must be an instance of a dimod sampler, such as "
+                f"dwave.samplers.SimulatedAnnealingSampler(), not {self.sampler!r}."
+            )
+        if not hasattr(model, "to_qubo"):
+            raise ValueError(
+                "DimodSolver needs a model with to_qubo(), such as FactorizationMachineRegressor. "
+                "AnnealingSolver and LocalSearchSolver take any model."
+            )
+
+    def search(self, search: Search) -> None:
+        """Sample the QUBO once."""
+        qubo, space = Qubo(search), search.space
+        if not (qubo.linear.any() or qubo.coupling.any()):
+            search.score(search.population(search.n))  # samplers warn of an empty problem
+            return
+        defaults = {"num_reads": _N_READS, "seed": int(search.rng.integers(2**31 - 1))}
+        known = {
+            *getattr(self.sampler, "parameters", ()),
+            *signature(self.sampler.sample).parameters,
+        }
+        params = {name: value for name, value in defaults.items() if name in known}
+        samples = self.sampler.sample(_as_bqm(qubo, space), **(params | self.sample_params))
+        if not len(samples):
+            raise RuntimeError(f"{type(self.sampler).__name__} returned no samples.")
+        columns = [samples.variables.index(column) for column in range(space.n_columns)]
+        rows = space.repair(samples.record.sample[:, columns], search.rng)
+        search.score(rows)
+        if self.polish and can_compile(search.model, space):
+            qubo.score_around(search.rows)
+
+
+def _as_bqm(qubo: Qubo, space: Space) -> Any:
+    import dimod
+
+    bqm = dimod.BinaryQuadraticModel(qubo.linear, np.triu(qubo.coupling), 0.0, dimod.BINARY)
+    # A code is above the last one in use if it has a 1 where that has a 0, and shares its 1s
+    # further up. Each such product of bits costs more than setting the bits of a site can gain.
+    last = space.block.codes[-1]
+    gains = (np.abs(qubo.linear) + np.abs(qubo.coupling).sum(axis=1)).reshape(-1, len(last))
+    penalty = 1.1 * gains.sum(axis=1).max()
+    products = {
+        tuple((first + np.append(np.flatnonzero(last[:place]), place)).tolist()): penalty
+        for first in range(0, space.n_columns, len(last))
+        for place in np.flatnonzero(last == 0)
+    }
+    if products:
+        bqm.update(dimod.make_quadratic(products, len(last) * penalty, dimod.BINARY))
+    return bqm

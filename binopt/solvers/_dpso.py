@@ -1,0 +1,76 @@
+"""Discrete particle swarm optimisation."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from binopt.solvers._base import Search, Solver
+from binopt.space import Space
+
+
+class DPSOSolver(Solver):
+    """Fly a swarm in which the sigmoid of a velocity is the probability that a bit is 1.
+
+    Parameters
+    ----------
+    population_size : int, default=32
+        The number of particles.
+    n_iterations : int, default=128
+        The number of times that the swarm is scored.
+    inertia : float, default=1.0
+        The share of its velocity that a particle keeps. Below 1, settled bits drift back to chance.
+    cognitive, social : float, default=2.0
+        The pull towards a particle's own best row, and towards the swarm's.
+    max_velocity : float, optional
+        The bound on a velocity. By default a settled particle flips about one bit a step.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> model = LinearRegression().fit([[0, 0], [0, 1], [1, 0]], [0, -2, 1])
+    >>> DPSOSolver().solve(model, 2, random_state=0)[0]
+    array([[0., 1.]])
+    """
+
+    def __init__(
+        self,
+        *,
+        population_size: int = 32,
+        n_iterations: int = 128,
+        inertia: float = 1.0,
+        cognitive: float = 2.0,
+        social: float = 2.0,
+        max_velocity: float | None = None,
+    ) -> None:
+        self.population_size = population_size
+        self.n_iterations = n_iterations
+        self.inertia = inertia
+        self.cognitive = cognitive
+        self.social = social
+        self.max_velocity = max_velocity
+
+    def check(self, model: Any, space: Space) -> None:
+        """Refuse bad parameters. Any model will do."""
+        self._check_counts("population_size", "n_iterations")
+        self._check_reals("inertia", "cognitive", "social")
+        if self.max_velocity is not None:
+            self._check_reals("max_velocity")
+
+    def search(self, search: Search) -> None:
+        """Fly the swarm."""
+        space, rng = search.space, search.rng
+        limit = np.log1p(space.n_columns) if self.max_velocity is None else self.max_velocity
+        rows = search.population(self.population_size)
+        bests, best_values = rows.copy(), search.score(rows)
+        velocities = np.zeros_like(rows)
+        for _ in range(self.n_iterations - 1):
+            own_pull, swarm_pull, chance = rng.random((3, *rows.shape))
+            velocities *= self.inertia
+            velocities += self.cognitive * own_pull * (bests - rows)
+            velocities += self.social * swarm_pull * (bests[best_values.argmin()] - rows)
+            velocities = velocities.clip(-limit, limit)
+            rows = search.renew(space.repair((chance < expit(velocities)).astype(float), rng))
+            values = search.score(rows)
+            better = values <= best_values
+            bests[better], best_values[better] = rows[better], values[better]

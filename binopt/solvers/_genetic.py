@@ -1,0 +1,68 @@
+"""A genetic algorithm with tournaments, uniform crossover and survival of the best."""
+
+from typing import Any
+
+import numpy as np
+
+from binopt.solvers._base import Search, Solver
+from binopt.space import Space
+
+
+class GeneticSolver(Solver):
+    """Breed a population, and keep the best of parents and children.
+
+    Parameters
+    ----------
+    population_size : int, default=32
+        The number of survivors, and of children in a generation.
+    n_iterations : int, default=128
+        The number of generations.
+    crossover_rate : float, default=0.9
+        The share of children that have two parents.
+    n_mutations : float, default=1.0
+        The mean number of sites changed at random in a child.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> model = LinearRegression().fit([[0, 0], [0, 1], [1, 0]], [0, -2, 1])
+    >>> GeneticSolver().solve(model, 2, random_state=0)[0]
+    array([[0., 1.]])
+    """
+
+    def __init__(
+        self,
+        *,
+        population_size: int = 32,
+        n_iterations: int = 128,
+        crossover_rate: float = 0.9,
+        n_mutations: float = 1.0,
+    ) -> None:
+        self.population_size = population_size
+        self.n_iterations = n_iterations
+        self.crossover_rate = crossover_rate
+        self.n_mutations = n_mutations
+
+    def check(self, model: Any, space: Space) -> None:
+        """Refuse bad parameters. Any model will do."""
+        self._check_counts("population_size", "n_iterations")
+        self._check_reals("crossover_rate", high=1)
+        self._check_reals("n_mutations")
+
+    def search(self, search: Search) -> None:
+        """Breed the generations."""
+        space, rng, size = search.space, search.rng, self.population_size
+        rows = search.population(size)
+        values = search.score(rows)
+        for _ in range(self.n_iterations - 1):
+            first, second = rng.integers(size, size=(2, 2, size))
+            mothers, fathers = rows[np.where(values[first] <= values[second], first, second)]
+            crossed = rng.random((size, 1)) < self.crossover_rate
+            from_father = crossed & (rng.random((size, space.n_sites)) < 0.5)
+            children = space.mix(mothers, fathers, from_father)
+            children = space.mutate(children, rng, rng.poisson(self.n_mutations, size))
+            children = search.renew(children)
+            # Children come first and so win ties, which lets the population cross a plateau.
+            rows, values = np.vstack([children, rows]), np.append(search.score(children), values)
+            survivors = np.argsort(values, kind="stable")[:size]
+            rows, values = rows[survivors], values[survivors]

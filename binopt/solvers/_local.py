@@ -1,0 +1,79 @@
+"""Iterated local search: descend to a local minimum, jump a little way off, and descend again."""
+
+from typing import Any
+
+import numpy as np
+
+from binopt.solvers._base import Search, Solver
+from binopt.solvers._qubo import Qubo, can_compile
+from binopt.space import Rows, Space
+
+
+class LocalSearchSolver(Solver):
+    """Take every one-site change that improves a design, and jump when none does.
+
+    Each jump starts from the best minimum that its descent has found. A model with ``to_qubo``
+    is descended in compiled code.
+
+    Parameters
+    ----------
+    population_size : int, default=16
+        The number of descents that run side by side.
+    n_iterations : int, default=256
+        The number of moves that each tries, or on a QUBO the number of minima that each visits.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> model = LinearRegression().fit([[0, 0], [0, 1], [1, 0]], [0, -2, 1])
+    >>> LocalSearchSolver().solve(model, 2, starts=[[1, 0]], random_state=0)[0]
+    array([[0., 1.]])
+    """
+
+    def __init__(self, *, population_size: int = 16, n_iterations: int = 256) -> None:
+        self.population_size = population_size
+        self.n_iterations = n_iterations
+
+    def check(self, model: Any, space: Space) -> None:
+        """Refuse bad parameters. Any model will do."""
+        self._check_counts("population_size", "n_iterations")
+
+    def search(self, search: Search) -> None:
+        """Descend on the model, or on its QUBO."""
+        if can_compile(search.model, search.space):
+            self._search_qubo(search)
+            return
+        space, size = search.space, self.population_size
+        rows = search.population(size)
+        values = search.score(rows)
+        homes, home_values = rows.copy(), values.copy()
+        first_moves = search.rng.integers(space.n_neighbors + 1, size=size)
+        failures = np.zeros(size, dtype=int)
+        for step in range(self.n_iterations - 1):
+            trials = space.step(rows, first_moves + step)
+            # The moves are taken in turn, so this many failures in a row prove a local minimum.
+            if (stuck := failures >= space.n_neighbors).any():
+                trials[stuck] = _jump(search, homes[stuck])
+            trial_values = search.score(trials)
+            moved = stuck | (trial_values < values)
+            rows[moved], values[moved] = trials[moved], trial_values[moved]
+            failures = np.where(moved, 0, failures + 1)
+            better = values <= home_values
+            homes[better], home_values[better] = rows[better], values[better]
+
+    def _search_qubo(self, search: Search) -> None:
+        qubo = Qubo(search)
+        homes = qubo.descend(search.population(self.population_size))
+        home_energies = qubo.energies(homes)
+        for _ in range(self.n_iterations - 1):
+            rows = qubo.descend(_jump(search, homes))
+            energies = qubo.energies(rows)
+            better = energies <= home_energies
+            homes[better], home_energies[better] = rows[better], energies[better]
+        qubo.score_around(homes)
+
+
+def _jump(search: Search, rows: Rows) -> Rows:
+    """Change from two sites to half of them, since no one length suits every model."""
+    lengths = search.rng.integers(2, max(2, search.space.n_sites // 2) + 1, size=len(rows))
+    return search.space.mutate(rows, search.rng, lengths)

@@ -1,0 +1,78 @@
+"""A model's quadratic form, and the compiled searches on it as operations on rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from binopt.solvers import _kernels
+from binopt.solvers._base import Search
+from binopt.space import Rows, Space, Values
+
+
+def can_compile(model: Any, space: Space) -> bool:
+    """Return whether the compiled searches apply to this model, fitted or not, on this space."""
+    return hasattr(model, "to_qubo") and space.is_free_sites
+
+
+class Qubo:
+    """The energy ``x @ linear + x @ coupling @ x / 2`` of the model of a search.
+
+    It has the model's order but not its units: what is returned is always scored by the model.
+    """
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self._block = search.space.block
+        matrix = np.asarray(search.model.to_qubo()[0], dtype=float)
+        if matrix.shape != (shape := (search.space.n_columns,) * 2):
+            raise ValueError(
+                f"to_qubo() gave a matrix of shape {matrix.shape}; {search.space!r} needs {shape}."
+            )
+        if not np.isfinite(matrix).all():
+            raise ValueError("to_qubo() gave a matrix that holds NaN or infinity.")
+        matrix = matrix / (np.abs(matrix).max() or 1.0)
+        self.linear = matrix.diagonal().copy()
+        self.coupling = np.ascontiguousarray(matrix + matrix.T)
+        np.fill_diagonal(self.coupling, 0.0)
+        self._terms = self.linear, self.coupling, self._block.codes
+
+    def energies(self, rows: Rows) -> Values:
+        """Return the energy of each row."""
+        return rows @ self.linear + np.einsum("ij,ij->i", rows @ self.coupling, rows) / 2
+
+    def costs(self, rows: Rows) -> NDArray[np.float64]:
+        """Return the change of energy on giving each site of each row its next category."""
+        return _kernels.costs(*self._terms, self._block.decode(rows))
+
+    def descend(self, rows: Rows) -> Rows:
+        """Return the local minimum below each row."""
+        levels = self._block.decode(rows)
+        _kernels.descend(*self._terms, levels)
+        return self._block.encode(levels)
+
+    def anneal(self, rows: Rows, temperatures: Values) -> Rows:
+        """Return the best row of a Metropolis chain from each row, at one sweep a temperature."""
+        levels = self._block.decode(rows)
+        _kernels.anneal(*self._terms, levels, temperatures, self.search.rng)
+        return self._block.encode(levels)
+
+    def score_around(self, rows: Rows) -> None:
+        """Score the best allowed rows at or around `rows`, the starts and the excluded rows.
+
+        The best allowed row is a local minimum or lies next to a better row, which is then an
+        excluded one. So a search need only find the minima, and can leave exclusion to this.
+        """
+        search = self.search
+        rows = np.vstack([search.excluded_rows, search.starts, rows])
+        tags = search.rng.integers(2**63, size=(self._block.n_sites, len(self._block.codes)))
+        levels = _kernels.flood(
+            *self._terms,
+            self._block.decode(rows),
+            self.energies(rows),
+            len(search.excluded_rows),
+            min(search.n, search.space.size),
+            tags,
+        )
+        if len(levels):
+            search.score(self._block.encode(levels))

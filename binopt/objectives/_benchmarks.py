@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from binopt.objectives._diode import GratingDiode
 from binopt.objectives._filter import MultilayerFilter
 from binopt.objectives._material import Material, Reals
 from binopt.objectives._problem import Problem
@@ -18,7 +19,7 @@ def get_benchmark(name: str, seed: Seed = 0) -> Problem:
     Parameters
     ----------
     name : str
-        ``"filter2-N"``, ``"filter4-N"``, ``"labs-N"``, ``"glass-N"`` or ``"nk-N"``,
+        ``"diode"``; or ``"filter2-N"``, ``"filter4-N"``, ``"labs-N"``, ``"glass-N"`` or ``"nk-N"``,
         with the number of bits in place of N.
     seed : int, default=0
         Draws the instance of ``glass-N`` and ``nk-N``. The other problems have only one.
@@ -33,11 +34,14 @@ def get_benchmark(name: str, seed: Seed = 0) -> Problem:
     >>> round(get_benchmark("labs-13")(barker), 2)
     -14.08
     """
+    if name == "diode":
+        return GratingDiode(metal=Material.constant(0.1241 + 3.7293j, name="Ag at 600 nm"))
     sized = re.fullmatch(r"(\w+)-([1-9][0-9]*)", str(name))
     if sized is None or sized[1] not in _FAMILIES:
         names = ", ".join(f"{family}-N" for family in _FAMILIES)
         raise ValueError(
-            f"There is no benchmark {name!r}. Choose from {names}, where N is the number of bits."
+            f"There is no benchmark {name!r}. Choose from diode, {names}, "
+            "where N is the number of bits."
         )
     return _FAMILIES[sized[1]](int(sized[2]), seed)
 
@@ -52,11 +56,7 @@ def _titania_index(wavelength_nm: Reals) -> Reals:
 # The benchmarks are defined by these formulas over all of this range, whatever the fits cover.
 _SOLAR_NM = (300.0, 2500.0)
 _TIO2 = Material("TiO2", _titania_index, _SOLAR_NM)
-_SIO2 = Material.sellmeier(  # Malitson 1965
-    [(0.6961663, 0.0684043), (0.4079426, 0.1162414), (0.8974794, 9.896161)],
-    name="SiO2",
-    range_nm=_SOLAR_NM,
-)
+_SIO2 = Material.builtin("SiO2")
 _SI3N4 = Material.sellmeier(  # Luke 2015
     [(3.0249, 0.1353406), (40314, 1239.842)], name="Si3N4", range_nm=_SOLAR_NM
 )

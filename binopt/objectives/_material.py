@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 Reals: TypeAlias = NDArray[np.float64]
 Complexes: TypeAlias = NDArray[np.complex128]
 
+_EV_NM = 1239.84198  # a photon's energy in eV times its wavelength in nm
+
 
 @dataclass(frozen=True)
 class Material:
@@ -29,8 +31,7 @@ class Material:
 
     Examples
     --------
-    >>> terms = [(0.6961663, 0.0684043), (0.4079426, 0.1162414), (0.8974794, 9.896161)]
-    >>> silica = Material.sellmeier(terms, name="SiO2", range_nm=(210, 3710))
+    >>> silica = Material.builtin("SiO2")
     >>> print(silica.index(587.6).round(4))
     (1.4585+0j)
     >>> silica.index(0.5876)
@@ -59,6 +60,28 @@ class Material:
     ) -> Self:
         """Return the material with n² = 1 + Σ B λ² / (λ² − C²), from `terms` (B, C in µm)."""
         return cls(name, partial(_sellmeier, _table(terms, "(B, C)")), range_nm)
+
+    @classmethod
+    def lorentz_drude(
+        cls,
+        plasma_ev: float,
+        terms: Iterable[tuple[float, float, float]],
+        *,
+        name: str,
+        range_nm: tuple[float, float],
+    ) -> Self:
+        """Return the metal with ε = 1 + Σ f ωp² / (ω0² − ω² − iΓω), from `terms` (f, ω0, Γ).
+
+        Frequencies are in eV. The free electrons are the term with ω0 = 0.
+        """
+        return cls(name, partial(_lorentz_drude, plasma_ev, _table(terms, "(f, ω0, Γ)")), range_nm)
+
+    @staticmethod
+    def builtin(name: str) -> "Material":
+        """Return a published fit: ``"Ag"`` (Rakić et al. 1998) or ``"SiO2"`` (Malitson 1965)."""
+        if name not in _BUILTIN:
+            raise ValueError(f"There is no built-in {name!r}; choose from {list(_BUILTIN)}.")
+        return _BUILTIN[name]
 
     def index(self, wavelength_nm: ArrayLike) -> Complexes:
         """Return the complex index at each vacuum wavelength, in the shape of the argument."""
@@ -120,3 +143,34 @@ def _sellmeier(terms: Reals, wavelength_nm: Reals) -> Complexes:
     strength, resonance = terms.T
     squared = (wavelength_nm[..., None] / 1000) ** 2
     return np.sqrt(1 + (strength * squared / (squared - resonance**2)).sum(axis=-1) + 0j)
+
+
+def _lorentz_drude(plasma_ev: float, terms: Reals, wavelength_nm: Reals) -> Complexes:
+    strength, resonance, damping = terms.T
+    energy = _EV_NM / wavelength_nm[..., None]
+    responses = strength / (resonance**2 - energy**2 - 1j * damping * energy)
+    return np.sqrt(1 + plasma_ev**2 * responses.sum(axis=-1))
+
+
+_BUILTIN = {
+    # Rakić, Djurišić, Elazar and Majewski, Appl. Opt. 37, 5271 (1998): the Lorentz-Drude fit.
+    "Ag": Material.lorentz_drude(
+        9.01,
+        [
+            (0.845, 0.0, 0.048),
+            (0.065, 0.816, 3.886),
+            (0.124, 4.481, 0.452),
+            (0.011, 8.185, 0.065),
+            (0.840, 9.083, 0.916),
+            (5.646, 20.29, 2.419),
+        ],
+        name="Ag",
+        range_nm=(248, 12_398),
+    ),
+    # Malitson, J. Opt. Soc. Am. 55, 1205 (1965): fused silica.
+    "SiO2": Material.sellmeier(
+        [(0.6961663, 0.0684043), (0.4079426, 0.1162414), (0.8974794, 9.896161)],
+        name="SiO2",
+        range_nm=(210, 3710),
+    ),
+}

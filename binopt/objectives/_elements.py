@@ -1,0 +1,65 @@
+"""Continuous piecewise polynomials across one period of a grating."""
+
+from functools import cache
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss, legvander
+
+from binopt.objectives._material import Complexes, Reals
+
+
+@cache
+def reference_element(degree: int) -> tuple[Reals, Reals, Reals]:
+    """Return the integrals of f g, f g' and f' g' over [0, 1], for f and g in the basis.
+
+    The basis is the falling ramp, `degree` - 1 bubbles that vanish at both ends, and the rising
+    ramp. The bubbles are integrated Legendre polynomials, so their slopes are orthonormal.
+    """
+    points, weights = leggauss(degree + 1)
+    legendre = legvander(points, degree)
+    norms = np.sqrt(2 * np.arange(1, degree) + 1)
+    bubbles = (legendre[:, 2:] - legendre[:, :-2]) / (2 * norms)
+    values = np.column_stack([(1 - points) / 2, bubbles, (1 + points) / 2])
+    slopes = np.column_stack([-legendre[:, 0], legendre[:, 1:-1] * norms, legendre[:, 0]])
+
+    def integral(f: Reals, g: Reals) -> Reals:
+        # Rounding restores the exact zeros, which the elimination kernel skips.
+        products = f.T * weights / 2 @ g
+        return np.where(np.abs(products) < 1e-13, 0.0, products)
+
+    return integral(values, values), integral(values, slopes), integral(slopes, slopes)
+
+
+class PeriodicElements:
+    """The fields w(x) exp(i `kx` x), with w periodic and a polynomial on each element.
+
+    Factoring out the phase makes the incident wave a constant w, which the basis holds exactly.
+
+    Attributes
+    ----------
+    size : int
+        The number of basis functions.
+    constant : ndarray of shape (size,)
+        The coefficients of w = 1.
+    """
+
+    def __init__(self, widths: Reals, degree: int, kx: float) -> None:
+        self.size = len(widths) * degree
+        mass, mixed, stiffness = reference_element(degree)
+        h = widths[:, None, None]
+        self._mass = h * mass
+        self._stiffness = stiffness / h + 1j * kx * (mixed.T - mixed) + kx**2 * self._mass
+
+        # The node that closes the ring is numbered last, so that only its row and column fill in.
+        unknowns = (degree * np.arange(len(widths))[:, None] + np.arange(-1, degree)) % self.size
+        self._entries = (unknowns[:, :, None] * self.size + unknowns[:, None, :]).ravel()
+        self.constant = np.zeros(self.size)
+        self.constant[unknowns[:, 0]] = 1
+
+    def matrix(self, *, mass: Complexes | float = 0, stiffness: Complexes | float = 0) -> Complexes:
+        """Return the matrix of ∫ (mass v̄ u + stiffness v̄' u') dx, given per element or for all."""
+        parts = np.reshape(mass, (-1, 1, 1)) * self._mass
+        parts = parts + np.reshape(stiffness, (-1, 1, 1)) * self._stiffness
+        matrix = np.zeros(self.size**2, dtype=complex)
+        np.add.at(matrix, self._entries, parts.ravel())
+        return matrix.reshape(self.size, self.size)

@@ -88,9 +88,11 @@ class GratingDiode(Problem):
         self.angle_deg, self.polarization = angle_deg, polarization
         if not isinstance(neck, Real) or not (neck == 0 or 0.01 <= float(neck) <= 0.4):
             raise ValueError(f"neck must be 0, or from 0.01 to 0.4 of a pixel, not {neck!r}.")
-        self.neck = float(neck)
-        self.resolution = count("resolution", resolution, 20)
-        self._lit = self._illuminate(wavelength_nm, angle_deg, polarization)
+        self.neck: float = float(neck)
+        self.resolution: int = count("resolution", resolution, 20)
+        self._lit: tuple[GratingSolver, Layer] = self._illuminate(
+            wavelength_nm, angle_deg, polarization
+        )
 
     def transmittance(
         self,
@@ -152,7 +154,7 @@ class GratingDiode(Problem):
             np.array([dielectric, self.metal.index(wavelength_nm), 1.0]),
             n_top=1.0,
             n_bottom=dielectric,
-            wavelength_nm=float(wavelength_nm),
+            wavelength_nm=positive("wavelength_nm", wavelength_nm),
             angle_deg=angle_deg,
             polarization=polarization,
             degree=self.resolution,

@@ -20,7 +20,7 @@ def reference_element(degree: int) -> tuple[Reals, Reals, Reals]:
     norms = np.sqrt(2 * np.arange(1, degree) + 1)
     bubbles = (legendre[:, 2:] - legendre[:, :-2]) / (2 * norms)
     values = np.column_stack([(1 - points) / 2, bubbles, (1 + points) / 2])
-    slopes = np.column_stack([-legendre[:, 0], legendre[:, 1:-1] * norms, legendre[:, 0]])
+    slopes: Reals = np.column_stack([-legendre[:, 0], legendre[:, 1:-1] * norms, legendre[:, 0]])
 
     def integral(f: Reals, g: Reals) -> Reals:
         # Rounding restores the exact zeros, which the elimination kernel skips.

@@ -9,7 +9,6 @@ from binopt.objectives._material import MaterialLike, Reals, as_material, lossle
 from binopt.objectives._problem import Problem
 from binopt.objectives._transfer_matrix import layer_matrices, transmittances
 from binopt.space import Categorical, Design, Values
-from binopt.space._blocks import MAX_COLUMNS
 from binopt.space._types import Levels
 
 
@@ -67,7 +66,7 @@ class MultilayerFilter(Problem):
         band_nm: tuple[float, float] = (400.0, 750.0),
     ) -> None:
         self.materials = tuple(map(as_material, materials))
-        self.n_layers = count("n_layers", n_layers, MAX_COLUMNS)
+        self.n_layers = count("n_layers", n_layers, 10_000)
         self.thickness_nm = positive("thickness_nm", thickness_nm)
         self.incident, self.substrate = as_material(incident), as_material(substrate)
         self.space = Categorical([material.name for material in self.materials], shape=n_layers)

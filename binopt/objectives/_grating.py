@@ -74,9 +74,8 @@ class GratingSolver:
         self._indices = indices
         media = np.array([*indices, n_top, n_bottom], dtype=complex)
         ones, permittivities = np.ones_like(media), media**2
-        self._p, self._q = (
-            (ones, permittivities) if polarization == "TE" else (1 / permittivities, ones)
-        )
+        self._p: Complexes = ones if polarization == "TE" else 1 / permittivities
+        self._q: Complexes = permittivities if polarization == "TE" else ones
 
         # No element is wider than a third of the shortest wavelength, or than two skin depths.
         splits = np.ceil(3 * cells_nm * np.abs(media).max() / wavelength_nm)
@@ -97,7 +96,9 @@ class GratingSolver:
         self._top, self._bottom = (
             -1j * self._orders * y @ self._orders.conj().T for y in (self._y_top, self._y_bottom)
         )
-        self._open = np.union1d(0, np.flatnonzero(self._y_top.real > 0))
+        self._open_top, self._open_bottom = (  # the zero order, and all others that carry power
+            np.union1d(0, np.flatnonzero(y.real > 0)) for y in (self._y_top, self._y_bottom)
+        )
 
     def n_slices(self, thickness_nm: float) -> int:
         """Return how many slices a layer needs, or raise ValueError if it is too thick."""
@@ -127,23 +128,21 @@ class GratingSolver:
 
     def solve(self, layers: Sequence[Layer]) -> Powers:
         """Return where the power goes, for `layers` listed from the top."""
-        # Sweep upwards, folding everything below a face into one admittance matrix.
-        below, steps_down = self._bottom, []
+        # Sweep upwards. At each face, `below` is the admittance of everything under it, and
+        # `to_bottom` maps its field to the amplitudes of the orders that leave at the bottom.
+        below, to_bottom = self._bottom, self._orders[:, self._open_bottom].conj().T
         for near, far, n_slices in reversed(layers):
             for _ in range(n_slices):
-                step = np.linalg.solve(near + below, -far)
-                below = near + far @ step
-                steps_down.append(step)
+                step_down = np.linalg.solve(near + below, -far)
+                below, to_bottom = near + far @ step_down, to_bottom @ step_down
 
         # One column for each order that can arrive from above; column 0 is the incident wave.
-        field = -2j * np.linalg.solve(self._top + below, self._orders[:, self._open])
-        on_top = self._orders.conj().T @ field[:, 0]
-        for step in reversed(steps_down):
-            field = step @ field
-        at_bottom = self._orders.conj().T @ field
-
-        y_top, y_bottom = self._y_top.real, self._y_bottom.real
-        transmitted = y_bottom[:, None] * np.abs(at_bottom) ** 2 * y_top[self._open]
+        # Each is divided by its admittance, which vanishes at a Rayleigh anomaly.
+        arriving = self._orders[:, self._open_top]
+        fields = -2j * np.linalg.solve(self._top + below, arriving)
+        y_top, y_bottom = self._y_top[self._open_top].real, self._y_bottom[self._open_bottom].real
+        transmitted = y_bottom[:, None] * np.abs(to_bottom @ fields) ** 2 * y_top
+        on_top = arriving.conj().T @ fields[:, 0]
         on_top[0] -= 1 / y_top[0]  # take the incident wave out of the total field
         reflected = y_top * np.abs(on_top) ** 2 * y_top[0]
         # By reciprocity, what an order sends into the zero order is what it gets back from it.

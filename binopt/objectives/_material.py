@@ -50,6 +50,8 @@ class Material:
     @classmethod
     def constant(cls, index: complex, *, name: str | None = None) -> Self:
         """Return a material with the same `index` at every wavelength."""
+        if not isinstance(index, Number):
+            raise TypeError(f"A material is a Material or a refractive index, not {index!r}.")
         material = cls(name or f"n={index:g}", partial(_constant, complex(index)))
         material.index(1.0)  # an impossible index is refused now, not at its first use
         return material
@@ -110,11 +112,7 @@ MaterialLike: TypeAlias = Material | complex
 
 def as_material(material: MaterialLike) -> Material:
     """Return a material as it is, and a number as the material of that constant index."""
-    if isinstance(material, Material):
-        return material
-    if isinstance(material, Number):
-        return Material.constant(material)
-    raise TypeError(f"A material is a Material or a refractive index, not {material!r}.")
+    return material if isinstance(material, Material) else Material.constant(material)
 
 
 def lossless_index(material: Material, wavelength_nm: ArrayLike, role: str) -> Reals:

@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+import tmm
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.linalg import eig
+
+from binopt.objectives._elements import PeriodicElements
+from binopt.objectives._grating import GratingSolver
+from binopt.objectives._slab import _solve_in_place, slab_blocks
+
+polarizations = st.sampled_from(["TE", "TM"])
+angles = st.floats(-85, 85)
+wavelengths = st.floats(300, 1500)
+seeds = st.integers(0, 2**32)
+
+
+def diffract(cells_nm, indices, layers, *, n_top=1.0, n_bottom=1.5, degree=3, **wave):
+    cells_nm, indices = np.array(cells_nm, float), np.array(indices, complex)
+    solver = GratingSolver(cells_nm, indices, n_top=n_top, n_bottom=n_bottom, degree=degree, **wave)
+    return solver.solve([solver.layer(depth, np.array(cells)) for depth, cells in layers])
+
+
+def test_the_textbook_metal_grating():
+    # Granet 1999. Only orders 0 and −1 are reflected.
+    metal = 0.22 + 6.71j
+    grating = ([10, 480, 10] * 2, [metal, 1], [(1000, [0, 0, 0, 1, 1, 1])])
+    wave = {"n_bottom": metal, "wavelength_nm": 1000, "angle_deg": 30, "degree": 4}
+    tm = diffract(*grating, polarization="TM", **wave)
+    te = diffract(*grating, polarization="TE", **wave)
+    assert tm.specular == pytest.approx(0.84848, abs=1e-3)
+    assert te.reflected - te.specular == pytest.approx(0.73428, abs=1e-3)
+
+
+@given(seeds, wavelengths, angles, polarizations)
+def test_uniform_layers_agree_with_tmm(seed, wavelength, angle, polarization):
+    rng = np.random.default_rng(seed)
+    indices = [rng.uniform(1, 3), rng.uniform(0.1, 2) + 1j * rng.uniform(0, 4), rng.uniform(1, 3)]
+    depths = rng.uniform(1, [400, 40, 400])
+    n_top, n_bottom = rng.uniform(1, 2, size=2)  # total internal reflection included
+    powers = diffract(
+        [100, 150],
+        indices,
+        [(depth, [number] * 2) for number, depth in enumerate(depths)],
+        n_top=n_top,
+        n_bottom=n_bottom,
+        wavelength_nm=wavelength,
+        angle_deg=angle,
+        polarization=polarization,
+    )
+    expected = tmm.coh_tmm(
+        {"TE": "s", "TM": "p"}[polarization],
+        [n_top, *indices, n_bottom],
+        [np.inf, *depths, np.inf],
+        np.radians(angle),
+        wavelength,
+    )
+    assert powers == pytest.approx([expected[key] for key in "TTRR"], abs=1e-9)
+
+
+@given(seeds, wavelengths, angles, polarizations, st.sampled_from([2.5, 3.7j, 0.1 + 3.7j]))
+def test_power_is_conserved_without_loss_and_never_gained(seed, wavelength, angle, pol, index):
+    rng = np.random.default_rng(seed)
+    layers = [(rng.uniform(5, 200), rng.integers(3, size=4)) for _ in range(3)]
+    wave = {"wavelength_nm": wavelength, "angle_deg": angle, "polarization": pol}
+    powers = diffract(rng.uniform(20, 150, size=4), [1, 1.5, index], layers, **wave)
+    assert min(powers) >= 0
+    assert powers.forward + powers.reflected <= 1 + 1e-9
+    if (index**2).imag == 0:
+        assert powers.forward + powers.reflected == pytest.approx(1, abs=1e-9)
+
+
+@given(seeds, wavelengths, angles, polarizations)
+def test_backward_power_is_that_of_the_grating_turned_over(seed, wavelength, angle, polarization):
+    rng = np.random.default_rng(seed)
+    grating = (rng.uniform(20, 150, size=4), [1, 0.5 + 2j])
+    layers = [(rng.uniform(5, 80), rng.integers(2, size=4)) for _ in range(3)]
+    wave = {"wavelength_nm": wavelength, "polarization": polarization}
+    refracted = np.degrees(np.arcsin(np.sin(np.radians(angle)) / 1.5))
+    upright = diffract(*grating, layers, angle_deg=angle, **wave)
+    turned = diffract(*grating, layers[::-1], n_top=1.5, n_bottom=1, angle_deg=-refracted, **wave)
+    assert upright.backward == pytest.approx(turned.forward, abs=1e-9)
+
+
+def test_a_half_wave_layer_is_absent():
+    wave = {"wavelength_nm": 600, "angle_deg": 0, "polarization": "TE"}
+    assert diffract([100], [2], [(150, [0])], **wave).forward == pytest.approx(0.96, abs=1e-10)
+
+
+def test_an_opaque_layer_passes_nothing():
+    wave = {"wavelength_nm": 600, "angle_deg": 0, "polarization": "TM"}
+    metal = 0.12 + 3.7j
+    powers = diffract([100], [metal], [(50_000, [0])], **wave)
+    assert powers.forward < 1e-30
+    assert powers.reflected == pytest.approx(abs((metal - 1) / (metal + 1)) ** 2)
+
+
+def test_slab_blocks_match_the_modes_of_the_layer():
+    elements = PeriodicElements(np.array([0.2, 0.5, 0.3]), 3, kx=0.4)
+    inverse_permittivity = 1 / np.array([1, -14 + 1j, 2.1])
+    h = elements.matrix(stiffness=inverse_permittivity, mass=-1.0)
+    p = elements.matrix(mass=inverse_permittivity)
+    squares, modes = eig(h, p)
+    decay = np.sqrt(squares)
+    near, far = slab_blocks(h, p, 0.3, 24)
+    assert near @ modes == pytest.approx(p @ modes * decay / np.tanh(0.3 * decay), abs=1e-9)
+    assert far @ modes == pytest.approx(-p @ modes * decay / np.sinh(0.3 * decay), abs=1e-9)
+
+
+@given(seeds)
+def test_elimination_survives_zeros_on_the_diagonal(seed):
+    rng = np.random.default_rng(seed)
+    matrix = (np.eye(8) * 5 + rng.random((8, 8)) * (rng.random((8, 8)) < 0.3)) * np.exp(1j)
+    matrix = rng.permutation(matrix)
+    solution = np.eye(8, dtype=complex)
+    _solve_in_place(matrix.copy(), solution)
+    assert matrix @ solution == pytest.approx(np.eye(8), abs=1e-12)

@@ -6,9 +6,9 @@ import numpy as np
 
 from binopt.solvers._base import Search, Solver
 from binopt.solvers._qubo import Qubo, can_compile
-from binopt.space import Space
+from binopt.space import Rows, Space, Values
 
-_HOT, _COLD = 0.3, 0.03  # temperatures, as shares of the median cost of a move
+_HOT, _COLD = 0.5, 0.07  # temperatures, as shares of the median cost of a move
 _N_PROBES = 8
 
 
@@ -44,7 +44,8 @@ class AnnealingSolver(Solver):
     def search(self, search: Search) -> None:
         """Anneal the model, or its QUBO."""
         if can_compile(search.model, search.space):
-            self._search_qubo(search)
+            qubo = Qubo(search)
+            qubo.score_around(self._run_chains(qubo))
             return
         space, rng, size = search.space, search.rng, self.population_size
         rows = search.population(size)
@@ -65,15 +66,16 @@ class AnnealingSolver(Solver):
             rows = np.where(rejected[:, None], rows, trials)
             values = np.where(rejected, values, trial_values)
 
-    def _search_qubo(self, search: Search) -> None:
-        qubo = Qubo(search)
-        # Start where the usual move out of a local minimum is still made now and then, and stop
-        # where even the cheap ones are rare.
-        minima = qubo.descend(search.space.sample(_N_PROBES, search.rng))
-        costs = qubo.costs(minima)
-        uphill = costs[costs > 1e-12]
-        usual, cheap = np.quantile(uphill, [0.5, 0.05]) if len(uphill) else (1.0, 1.0)
-        temperatures = np.geomspace(_QH * usual, _QC * cheap, self.n_iterations)
-        ends = qubo.anneal(search.population(self.population_size), temperatures)
-        qubo.score_around(np.vstack([minima, qubo.descend(ends)]))
-_QH, _QC = 0.35, 0.35
+    def _run_chains(self, qubo: Qubo) -> Rows:
+        """Return the local minimum that each compiled chain ends in."""
+        rows = qubo.search.population(self.population_size)
+        return qubo.descend(qubo.anneal(rows, _temperatures(qubo, self.n_iterations)))
+
+
+def _temperatures(qubo: Qubo, n: int) -> Values:
+    """Cool from where the usual move out of a minimum is made at times, to where few are."""
+    minima = qubo.descend(qubo.search.space.sample(_N_PROBES, qubo.search.rng))
+    costs = np.sort(qubo.costs(minima), axis=None)
+    uphill = costs[costs > 1e-12]
+    usual, cheap = uphill[[len(uphill) // 2, len(uphill) // 20]] if len(uphill) else (1.0, 1.0)
+    return np.exp(np.linspace(np.log(0.3 * usual), np.log(0.25 * cheap), n))

@@ -7,7 +7,7 @@ import numpy as np
 from binopt.solvers._base import Search, Solver
 from binopt.space import Space
 
-_BORROWED_SHARE = 0.2  # of the sites, which a bee copies from another source
+_BORROWED_SHARE = 0.1  # of the sites, which a bee copies from another source
 
 
 class BeeColonySolver(Solver):

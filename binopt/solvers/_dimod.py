@@ -107,7 +107,7 @@ def _as_bqm(qubo: Qubo, space: Space) -> Any:
     last = space.block.codes[-1]
     gains = (np.abs(qubo.linear) + np.abs(qubo.coupling).sum(axis=1)).reshape(-1, len(last))
     penalty = 1.1 * gains.sum(axis=1).max()
-    products = {
+    products: dict[Any, float] = {
         tuple((first + np.append(np.flatnonzero(last[:place]), place)).tolist()): penalty
         for first in range(0, space.n_columns, len(last))
         for place in np.flatnonzero(last == 0)

@@ -20,10 +20,12 @@ class DPSOSolver(Solver):
         The number of times that the swarm is scored.
     inertia : float, default=1.0
         The share of its velocity that a particle keeps. Below 1, settled bits drift back to chance.
-    cognitive, social : float, default=2.0
-        The pull towards a particle's own best row, and towards the swarm's.
+    cognitive : float, default=4.0
+        The pull towards a particle's own best row.
+    social : float, default=1.0
+        The pull towards the swarm's best row. A stronger one makes the swarm collapse early.
     max_velocity : float, optional
-        The bound on a velocity. By default a settled particle flips about one bit a step.
+        The bound on a velocity. By default a settled particle flips a bit every third step.
 
     Examples
     --------
@@ -39,8 +41,8 @@ class DPSOSolver(Solver):
         population_size: int = 32,
         n_iterations: int = 128,
         inertia: float = 1.0,
-        cognitive: float = 2.0,
-        social: float = 2.0,
+        cognitive: float = 4.0,
+        social: float = 1.0,
         max_velocity: float | None = None,
     ) -> None:
         self.population_size = population_size
@@ -60,7 +62,7 @@ class DPSOSolver(Solver):
     def search(self, search: Search) -> None:
         """Fly the swarm."""
         space, rng = search.space, search.rng
-        limit = np.log1p(space.n_columns) if self.max_velocity is None else self.max_velocity
+        limit = np.log(3 * space.n_columns) if self.max_velocity is None else self.max_velocity
         rows = search.population(self.population_size)
         bests, best_values = rows.copy(), search.score(rows)
         velocities = np.zeros_like(rows)

@@ -19,7 +19,7 @@ class GeneticSolver(Solver):
         The number of generations.
     crossover_rate : float, default=0.9
         The share of children that have two parents.
-    n_mutations : float, default=1.0
+    n_mutations : float, default=0.5
         The mean number of sites changed at random in a child.
 
     Examples
@@ -36,7 +36,7 @@ class GeneticSolver(Solver):
         population_size: int = 32,
         n_iterations: int = 128,
         crossover_rate: float = 0.9,
-        n_mutations: float = 1.0,
+        n_mutations: float = 0.5,
     ) -> None:
         self.population_size = population_size
         self.n_iterations = n_iterations

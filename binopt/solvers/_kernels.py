@@ -19,7 +19,8 @@ _ROUNDING = 1e-13  # of the largest term, which is 1: a smaller gain could make 
 _N_DRAWS = 4096
 
 _kernel = njit(cache=True, nogil=True, error_model="numpy")
-_inline = njit(inline="always")
+# These allocate nothing, and counting references to their arrays makes a move ten times slower.
+_inline = njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
 @_inline

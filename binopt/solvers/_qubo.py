@@ -18,7 +18,8 @@ def can_compile(model: Any, space: Space) -> bool:
 class Qubo:
     """The energy ``x @ linear + x @ coupling @ x / 2`` of the model of a search.
 
-    It has the model's order but not its units: what is returned is always scored by the model.
+    It leaves out the offset and is measured in `unit`, the largest term, so every row that a
+    solver returns is scored by the model itself.
     """
 
     def __init__(self, search: Search) -> None:
@@ -31,7 +32,8 @@ class Qubo:
             )
         if not np.isfinite(matrix).all():
             raise ValueError("to_qubo() gave a matrix that holds NaN or infinity.")
-        matrix = matrix / (np.abs(matrix).max() or 1.0)
+        self.unit = float(np.abs(matrix).max()) or 1.0
+        matrix = matrix / self.unit
         self.linear = matrix.diagonal().copy()
         self.coupling = np.ascontiguousarray(matrix + matrix.T)
         np.fill_diagonal(self.coupling, 0.0)

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from binopt.space import Rows, Seed, Values
 from binopt.surrogates._fm_kernel import alternate
 
-_ALPHAS = 0.5 ** np.arange(15)
+_ALPHAS = 0.5 ** np.arange(-3, 15)
+_ONSET = 0.25  # by this strength, pair terms that the data support have begun to grow
 _N_FOLDS = 5
 _ENOUGH_HELD_OUT = 200  # samples; no more folds are run once this many have been predicted
 _REGROWTH = 1.2  # a warm fit starts afresh once the data have grown by this factor
@@ -41,15 +42,15 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
     rank : int, default=8
         The length of each ``v_i``.
     alpha : float or "auto", default="auto"
-        The strength of the ridge penalty, free of the scales of X and y. At 1, no pair term
-        survives on pure noise. "auto" picks it by cross-validation.
+        The strength of the ridge penalty, free of the scales of X and y. At 1, pair terms
+        barely survive on pure noise. "auto" picks it by cross-validation.
     max_iter : int, default=100
         The most sweeps over the parameters at one strength of the penalty.
     tol : float, default=1e-3
         Stop when a sweep lowers the loss by less than this share of it.
     warm_start : bool or "auto", default="auto"
-        If True, `fit` goes on from the last fit, and starts afresh only when the data have shrunk
-        or grown by a fifth. "auto" is False, except that the optimizer sets it to True.
+        If True, `fit` goes on from the last fit, and starts afresh only when the data have shrunk,
+        or have grown by a fifth. "auto" is False, except that the optimizer sets it to True.
     random_state : int or numpy.random.Generator, optional
         Seeds the first factors and the folds.
 
@@ -167,17 +168,20 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
     def _validate(self, X: Rows, y: Values, rng: np.random.Generator) -> float:
         """Return the strength of the penalty with the least error on held-out samples."""
         if len(y) < _N_FOLDS:
-            return float(_ALPHAS[1])
+            return _ONSET
         folds = np.array_split(rng.permutation(len(y)), _N_FOLDS)
         folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
         machines = [self._blank_terms() for _ in folds]
+        # Few samples favour a weak penalty by luck, so each weakening must earn its place.
+        handicap = 1 + 2 / sum(map(len, folds))
         errors: list[float] = []
         for alpha in _ALPHAS:
-            errors.append(0.0)
+            error = 0.0
             for terms, held in zip(machines, folds, strict=True):
                 self._train(terms, np.delete(X, held, axis=0), np.delete(y, held), alpha, rng)
-                errors[-1] += ((terms(X[held]) - y[held]) ** 2).sum()
-            if len(errors) - np.argmin(errors) > 2:
+                error += ((terms(X[held]) - y[held]) ** 2).sum()
+            errors.append(error * handicap ** len(errors))
+            if alpha < _ONSET and len(errors) - np.argmin(errors) > 2:
                 break
         return float(_ALPHAS[np.argmin(errors)])
 

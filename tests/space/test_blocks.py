@@ -1,0 +1,102 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from binopt.space import Binary, Categorical
+
+shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
+
+
+@given(st.integers(1, 20), shapes, st.integers(0, 99))
+def test_a_row_is_the_indices_in_binary_and_in_c_order(n_categories, shape, seed):
+    block = Categorical(range(n_categories), shape=shape)
+    designs = block.rvs(3, seed)
+    width = len(f"{n_categories - 1:b}")
+    expected = [[int(bit) for v in np.ravel(x) for bit in f"{v:0{width}b}"] for x in designs]
+    np.testing.assert_array_equal(block.transform(designs), expected)
+    np.testing.assert_array_equal(block.inverse_transform(expected), designs)
+
+
+def test_bits_come_as_integers_in_their_shape():
+    (design,) = Binary((2, 3)).rvs(1, 0)
+    assert (design.dtype, design.shape) == (np.int64, (2, 3))
+    assert type(Binary().rvs(1, 0)[0]) is int
+
+
+def test_categories_keep_their_types():
+    values = [1, "1", 1.5, None]
+    block = Categorical(values, shape=4)
+    (design,) = block.inverse_transform(block.transform([values]))
+    assert [(v, type(v)) for v in design] == [(v, type(v)) for v in values]
+
+
+@pytest.mark.parametrize(
+    "design",
+    [(1, 0), [True, False], [1.0, 0.0], np.float32([1, 0]), [np.array(1), 0], json.loads("[1, 0]")],
+)
+def test_a_design_is_known_in_any_form(design):
+    np.testing.assert_array_equal(Binary(2).transform([design]), [[1, 0]])
+
+
+def test_a_number_is_known_after_a_trip_through_single_precision():
+    block = Categorical([0.1, 0.2], shape=2)
+    np.testing.assert_array_equal(block.transform([np.float32([0.2, 0.1])]), [[1, 0]])
+
+
+@pytest.mark.parametrize(
+    ("design", "message"),
+    [
+        ([0, 1], r"Design 1 has shape \(2,\)"),
+        ([0, 2, 1], r"Design 1 has 2 at position \[1\]"),
+        ([0, 1, 0.5], r"0.5 at position \[2\]"),
+        ([0, [1], 1], "single values"),
+    ],
+)
+def test_a_bad_design_is_named(design, message):
+    with pytest.raises(ValueError, match=message):
+        Binary(3).transform([[0, 0, 0], design])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([0, 0, 0, 0], r"shape \(n, 4\)"),
+        ([[0, 0, np.nan, 0]], "column 2 is nan"),
+        ([[0, 0, 1, 1]], "site 1 holds a code"),
+    ],
+)
+def test_a_bad_row_is_named(rows, message):
+    with pytest.raises(ValueError, match=message):
+        Categorical(["a", "b", "c"], shape=2).inverse_transform(rows)
+
+
+@pytest.mark.parametrize(
+    ("categories", "error", "message"),
+    [
+        ("abc", TypeError, "list of values"),
+        ({"a", "b"}, TypeError, "list of values"),
+        ([], ValueError, "empty"),
+        ([1, 1.0], ValueError, "equals an earlier"),
+        ([0, np.nan], ValueError, "NaN"),
+        ([[0], [1]], ValueError, "single value"),
+    ],
+)
+def test_bad_categories_are_refused(categories, error, message):
+    with pytest.raises(error, match=message):
+        Categorical(categories)
+
+
+@pytest.mark.parametrize("shape", [0, -1, 2.0, True, (2, 0), 10_001])
+def test_a_bad_shape_is_refused(shape):
+    with pytest.raises(ValueError, match=r"positive integers|limit"):
+        Binary(shape)
+
+
+@pytest.mark.parametrize("block", [Binary(3), Binary((2, 3)), Categorical(["a", None], shape=2)])
+def test_equality_survives_repr_and_pickle(block):
+    assert {eval(repr(block)), pickle.loads(pickle.dumps(block))} == {block}
+    assert block != Binary(6)

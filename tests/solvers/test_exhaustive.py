@@ -1,3 +1,4 @@
+import threading
 import tracemalloc
 from types import SimpleNamespace
 
@@ -48,6 +49,16 @@ def test_ties_do_not_depend_on_the_threads(quadratic, n_bits, qubo):
     model = quadratic(np.eye(n_bits), qubo=qubo)
     one, many = (ExhaustiveSolver(n_jobs=n).solve(model, n_bits, 9)[0] for n in (1, 4))
     np.testing.assert_array_equal(one, many)
+
+
+def test_chunks_are_scored_at_the_same_time():
+    both_inside = threading.Barrier(2, timeout=60)
+
+    def predict(rows):
+        both_inside.wait()
+        return -rows.sum(axis=1)
+
+    assert ExhaustiveSolver(n_jobs=2).solve(SimpleNamespace(predict=predict), 16)[1] == [-16]
 
 
 def test_an_error_in_a_thread_reaches_the_caller():

@@ -9,8 +9,7 @@ from binopt.objectives._checks import count, positive
 from binopt.objectives._grating import GratingSolver, Layer, Polarization, Powers
 from binopt.objectives._material import Material, MaterialLike, Reals, as_material, lossless_index
 from binopt.objectives._problem import Problem
-from binopt.space import Binary, Design, Values
-from binopt.space._types import Levels
+from binopt.space import Binary, Design, Levels, Values
 
 _DIELECTRIC, _METAL, _AIR = range(3)
 _SILVER = Material.builtin("Ag")

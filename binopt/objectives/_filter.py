@@ -8,8 +8,7 @@ from binopt.objectives._checks import count, positive
 from binopt.objectives._material import MaterialLike, Reals, as_material, lossless_index
 from binopt.objectives._problem import Problem
 from binopt.objectives._transfer_matrix import layer_matrices, transmittances
-from binopt.space import Categorical, Design, Values
-from binopt.space._types import Levels
+from binopt.space import Categorical, Design, Levels, Values
 
 
 class MultilayerFilter(Problem):

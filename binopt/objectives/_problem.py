@@ -7,8 +7,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 
-from binopt.space import Categorical, Design, Values
-from binopt.space._types import Levels
+from binopt.space import Categorical, Design, Levels, Values
 
 
 class Problem(ABC):

@@ -3,8 +3,7 @@
 import numpy as np
 
 from binopt.objectives._problem import Problem
-from binopt.space import Binary, Seed, Values
-from binopt.space._types import Levels
+from binopt.space import Binary, Levels, Seed, Values
 
 
 class LowAutocorrelation(Problem):

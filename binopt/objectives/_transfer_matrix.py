@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from binopt.objectives._material import Reals
-from binopt.space._types import Levels
+from binopt.space import Levels
 
 _BLOCK = 256  # wavelengths carried through the stack together, so that they stay in the L1 cache
 _RESCALE_EVERY = 64  # layers; in the stop band of a deep mirror the fields grow without bound

@@ -7,4 +7,5 @@ from ._dpso import DPSOSolver as DPSOSolver
 from ._exhaustive import ExhaustiveSolver as ExhaustiveSolver
 from ._genetic import GeneticSolver as GeneticSolver
 from ._ibo import IBOSolver as IBOSolver
+from ._ibo import IBOTrace as IBOTrace
 from ._local import LocalSearchSolver as LocalSearchSolver

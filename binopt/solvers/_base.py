@@ -149,22 +149,12 @@ class Solver(BaseEstimator, ABC):
         values : ndarray of shape (n_found,)
             The model's value at each.
         """
-        space = as_space(space)
-        check_scalar(n, "n", Integral, min_val=1)
-        self.check(model, space)
-        search = Search(
-            model,
-            space,
-            n,
-            exclude=space.check_rows([] if exclude is None else exclude),
-            starts=space.check_rows([] if starts is None else starts),
-            rng=np.random.default_rng(random_state),
-        )
+        search = self._prepare(model, space, n, exclude, starts, random_state)
         self.search(search)
         if len(search.rows) < n:
             # The search met too few allowed rows, as happens when a space is nearly used up.
-            taken = search.excluded.union(space.keys(search.rows))
-            if len(rest := space.sample_new(n - len(search.rows), taken, search.rng)):
+            taken = search.excluded.union(search.space.keys(search.rows))
+            if len(rest := search.space.sample_new(n - len(search.rows), taken, search.rng)):
                 search.score(rest)
         return search.rows, search.values
 
@@ -177,6 +167,27 @@ class Solver(BaseEstimator, ABC):
     @abstractmethod
     def search(self, search: Search) -> None:
         """Look for low values, passing every candidate to ``search.score``."""
+
+    def _prepare(
+        self,
+        model: Any,
+        space: SpaceLike,
+        n: int,
+        exclude: ArrayLike | None,
+        starts: ArrayLike | None,
+        random_state: Seed,
+    ) -> Search:
+        space = as_space(space)
+        check_scalar(n, "n", Integral, min_val=1)
+        self.check(model, space)
+        return Search(
+            model,
+            space,
+            n,
+            exclude=space.check_rows([] if exclude is None else exclude),
+            starts=space.check_rows([] if starts is None else starts),
+            rng=np.random.default_rng(random_state),
+        )
 
     def _check_counts(self, *names: str) -> None:
         for name in names:

@@ -1,17 +1,19 @@
 """What a design is, and how it is coded as the row of numbers that models see."""
 
-from binopt.space._blocks import Binary, Categorical
+from binopt.space._blocks import Binary, Categorical, as_plain
 from binopt.space._space import Space, as_space
-from binopt.space._types import Design, Rows, Seed, SpaceLike, Values
+from binopt.space._types import Design, Levels, Rows, Seed, SpaceLike, Values
 
 __all__ = [
     "Binary",
     "Categorical",
     "Design",
+    "Levels",
     "Rows",
     "Seed",
     "Space",
     "SpaceLike",
     "Values",
+    "as_plain",
     "as_space",
 ]

@@ -30,6 +30,8 @@ class Categorical:
     ----------
     codes : ndarray of shape (n_categories, bits_per_site)
         The bits of each category.
+    dtype : numpy.dtype
+        Of a design: ``object``, unless the categories are numbers of one type.
     n_sites, n_columns : int
         The number of values in a design, and of numbers in a row.
 
@@ -59,6 +61,7 @@ class Categorical:
 
         one_numeric_type = {type(value) for value in self.categories} in ({bool}, {int}, {float})
         self._values = np.array(self.categories, dtype=None if one_numeric_type else object)
+        self.dtype = self._values.dtype
         exact = {value: level for level, value in enumerate(self.categories)}
         self._level_of = _single_precision_aliases(exact) | exact
 

@@ -97,7 +97,7 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to rows `X` of shape (n_samples, n_features) and their values `y`."""
-        self._check_parameters()
+        self.check()
         rows, values = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         # Centred features make the pair terms nearly independent of the linear ones, so that
         # few sweeps are needed. The kernel reads one feature at a time, hence the order.
@@ -144,7 +144,8 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float64, reset=False)
 
-    def _check_parameters(self) -> None:
+    def check(self) -> None:
+        """Raise if a parameter is wrong. An optimizer calls this before the first simulation."""
         check_scalar(self.rank, "rank", Integral, min_val=1)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         check_scalar(self.tol, "tol", Real, min_val=0)

@@ -1,0 +1,88 @@
+"""Reading designs and values in the many forms that users have them in."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from binopt.space import Binary, Categorical, Rows, Space, Values, as_plain
+
+
+def read_designs(x: Any, space: Space, names: Sequence[Any] | None = None) -> tuple[Rows, bool]:
+    """Return one design or many as rows, and whether it was one.
+
+    The columns of a data frame are matched to `names`, or else to the space's own names.
+    """
+    if hasattr(x, "columns"):
+        table = np.asarray(x[site_columns(x, space, names)], dtype=object)
+        return space.transform(table.reshape(len(table), *space.shape)), False
+    plain = as_plain(x)
+    is_one = plain != [] and _depth(plain) <= len(space.shape)
+    return space.transform([plain] if is_one else plain), is_one
+
+
+def site_columns(frame: Any, space: Space, names: Sequence[Any] | None = None) -> list[Any]:
+    """Return the columns of `frame` that hold the sites, in the order of the sites."""
+    columns, wanted = list(frame.columns), list(space.site_names if names is None else names)
+    present = set(columns)
+    if len(present) < len(columns):
+        raise ValueError(f"The table has two columns of the same name: {columns}.")
+    missing = [name for name in wanted if name not in present]
+    if not missing:
+        return wanted
+    # Names that merely look like the space's, such as x1 to x48, are taken in order as well.
+    if names is None and len(columns) == space.n_sites:
+        return columns
+    raise ValueError(
+        f"The table lacks the columns {missing[:10]}; it has {len(columns)} columns, and a design "
+        f"has {space.n_sites} sites."
+    )
+
+
+def read_values(y: Any, n_designs: int) -> Values:
+    """Return a float for each design, with NaN for a missing one."""
+    items = np.array(as_plain(y), dtype=object)
+    if items.size != n_designs or (items.ndim and len(items) != n_designs):
+        raise ValueError(
+            f"Got {n_designs} design(s) but {items.size} value(s). Each design takes one number; "
+            "several objectives at once are not supported."
+        )
+    return np.array([_as_float(item, index) for index, item in enumerate(items.flat)], dtype=float)
+
+
+def read_trial_numbers(trial: Any) -> tuple[list[int], bool]:
+    """Return one trial number or many as a list, and whether it was one."""
+    numbers = as_plain(trial)
+    return (numbers, False) if isinstance(numbers, list) else ([numbers], True)
+
+
+def infer_space(X: Any) -> Space:
+    """Return the space of bits that `X` is a list of designs of, or say how to state its space."""
+    table = np.array(as_plain(X), dtype=object)
+    if table.ndim < 2 or not table.size:
+        raise ValueError(f"X must be a list of designs of one shape, not of shape {table.shape}.")
+    values = list(dict.fromkeys(table.flat))
+    if set(values) <= {0, 1}:
+        return Space(Binary(table.shape[1:]))
+    if any(value != value for value in values):
+        raise ValueError("X has missing entries (NaN).")
+    if len(values) > 50:
+        raise ValueError(f"X has {len(values)} different entries; each site needs a few choices.")
+    guess = Categorical(sorted(values, key=str), shape=table.shape[1:])
+    raise ValueError(
+        "X holds more than 0 and 1, so its space must be stated. If these are all the choices, "
+        f"import Categorical from binopt.space and pass space={guess!r}"
+    )
+
+
+def _depth(plain: Any) -> int:
+    return 1 + _depth(next(iter(plain), None)) if isinstance(plain, list) else 0
+
+
+def _as_float(item: Any, index: int) -> float:
+    if item is None or item is getattr(sys.modules.get("pandas"), "NA", None):
+        return np.nan
+    if isinstance(item, str | complex) or not hasattr(item, "__float__"):
+        raise ValueError(f"Value {index} is {item!r}; it must be a real number, or None.")
+    return float(item)

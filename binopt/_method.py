@@ -1,0 +1,85 @@
+"""From names and instances to a surrogate, an acquisition and a solver that work together."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sklearn.base import ClassifierMixin, clone
+
+from binopt import solvers, surrogates
+from binopt._acquisition import RULES, gives_std
+from binopt.space import Space, as_space
+
+# The one place that knows the parts by name. Classes are looked up late, to import them late.
+SURROGATES = {
+    "auto": "CNNRegressor",
+    "cnn": "CNNRegressor",
+    "mlp": "MLPRegressor",
+    "fm": "FactorizationMachineRegressor",
+}
+SOLVERS = {
+    "ibo": "IBOSolver",
+    "dpso": "DPSOSolver",
+    "exhaustive": "ExhaustiveSolver",
+    "annealing": "AnnealingSolver",
+    "genetic": "GeneticSolver",
+    "bee_colony": "BeeColonySolver",
+    "local": "LocalSearchSolver",
+}
+# solver="auto" is the first whose need the model meets.
+AUTO_SOLVERS = {"to_qubo": "annealing", "predict_gradient": "ibo", "predict": "genetic"}
+
+
+def make_surrogate(surrogate: Any, space: Space, seed: int) -> Any:
+    """Return an unfitted regressor of the optimizer's own, with what was left open filled in."""
+    if isinstance(surrogate, str):
+        check_choice("surrogate", surrogate, SURROGATES)
+        surrogate = getattr(surrogates, SURROGATES[surrogate])()
+    model = clone(surrogate)
+    is_classifier = hasattr(model, "predict_proba") or isinstance(model, ClassifierMixin)
+    if is_classifier or not hasattr(model, "predict"):
+        raise TypeError(f"surrogate must be a scikit-learn regressor, not {surrogate!r}.")
+    for name, value in model.get_params().items():
+        if name == "space" and value is None:
+            model.set_params(space=space)
+        elif name == "space" and as_space(value).n_columns != space.n_columns:
+            raise ValueError(f"The surrogate is made for {value!r}, not for {space!r}.")
+        elif name.rpartition("__")[2] == "random_state" and value is None:
+            model.set_params(**{name: seed})
+        elif name.rpartition("__")[2] == "warm_start" and value == "auto":
+            model.set_params(**{name: True})
+    if hasattr(model, "check"):
+        model.check()
+    return model
+
+
+def choose_acquisition(name: str, model: Any) -> str:
+    """Resolve "auto", and refuse an acquisition that `model` cannot support."""
+    check_choice("acquisition", name, ["auto", "mean", *RULES])
+    if name == "auto":
+        return "lcb" if gives_std(model) else "mean"
+    if name != "mean" and not gives_std(model):
+        raise ValueError(
+            f"acquisition={name!r} needs an uncertainty, which {model!r} does not give. Use "
+            'acquisition="mean", or a surrogate with predict(X, return_std=True), such as "cnn".'
+        )
+    return name
+
+
+def make_solver(solver: Any, objective: Any, space: Space) -> Any:
+    """Return a solver of the optimizer's own, or refuse one that cannot minimise `objective`."""
+    if isinstance(solver, str):
+        check_choice("solver", solver, ["auto", *SOLVERS])
+        if solver == "auto":
+            solver = next(name for need, name in AUTO_SOLVERS.items() if hasattr(objective, need))
+        solver = getattr(solvers, SOLVERS[solver])()
+    if isinstance(solver, type) or not hasattr(solver, "solve"):
+        raise TypeError(f"solver must be a name or an instance with `solve`, not {solver!r}.")
+    if hasattr(solver, "check"):
+        solver.check(objective, space)
+    return clone(solver) if hasattr(solver, "get_params") else solver
+
+
+def check_choice(parameter: str, value: Any, choices: Collection[Any]) -> None:
+    """Raise unless `value` is one of `choices`."""
+    if value not in list(choices):
+        raise ValueError(f"Unknown {parameter} {value!r}; choose from {list(choices)}.")

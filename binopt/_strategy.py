@@ -1,0 +1,116 @@
+"""How the next designs are chosen: at random at first, then new and spread-out model minima."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from binopt._acquisition import acquisition_of
+from binopt._history import History
+from binopt._method import check_choice, choose_acquisition, make_solver, make_surrogate
+from binopt._model import Fit, Model
+from binopt._result import SIGNS
+from binopt.space import Rows, Seed, Space, Values
+
+N_INITIAL_POINTS = 10
+N_STARTS = 8  # known designs that a solver is given to start from
+CANDIDATES_EACH = 16  # rows asked of the solver for each design of a batch
+
+
+class Strategy:
+    """The optimizer's parameters, checked together and turned into working parts."""
+
+    def __init__(
+        self,
+        space: Space,
+        surrogate: Any,
+        solver: Any,
+        acquisition: str,
+        on_duplicate: str,
+        n_initial_points: Any,
+        direction: str,
+        noisy: bool,
+        random_state: Seed,
+    ) -> None:
+        check_choice("on_duplicate", on_duplicate, ["next_best", "random"])
+        check_choice("direction", direction, SIGNS)
+        check_choice("noisy", noisy, [False, True])
+        self._n_initial = N_INITIAL_POINTS if n_initial_points == "auto" else n_initial_points
+        check_scalar(self._n_initial, "n_initial_points", Integral, min_val=0)
+        self._avoid_known = on_duplicate == "next_best"
+        self._seed = int(np.random.default_rng(random_state).integers(2**32))
+
+        regressor = make_surrogate(surrogate, space, self._seed)
+        self._acquisition = choose_acquisition(acquisition, regressor)
+        self.solver = make_solver(solver, acquisition_of(regressor, self._acquisition, 0.0), space)
+        self.model = Model(regressor, SIGNS[direction], noisy)
+
+    def next_rows(self, history: History, n: int, *, keep: bool) -> Rows:
+        """Return `n` rows that are neither known nor pending, or all that are left."""
+        # Nothing but the counts goes into the random numbers, so looking never changes a run.
+        rng = np.random.default_rng([self._seed, len(history.trials), len(history.told)])
+        space, taken = history.space, history.taken
+        rows = np.empty((0, space.n_columns))
+        if len(taken) < space.size and self._has_enough(history.values):
+            rows = self._minima(history, self.model.fitted(history, keep=keep), n, rng)
+            rows = _without(taken, rows, space)
+        rest = space.sample_new(n - len(rows), taken.union(space.keys(rows)), rng)
+        return np.vstack([rows, rest])
+
+    def _has_enough(self, values: Values) -> bool:
+        """Tell whether there is anything to learn: two outcomes, and the first designs done."""
+        return len(values) >= self._n_initial and len(np.unique(values)) > 1
+
+    def _minima(self, history: History, fit: Fit, n: int, rng: np.random.Generator) -> Rows:
+        """Return at most `n` low rows of the acquisition, apart from each other and the pending."""
+        space, pending = history.space, history.pending_rows
+        objective = acquisition_of(fit.surrogate, self._acquisition, fit.targets.values.min())
+        alone = n == 1 and not len(pending)
+        exclude = starts = None  # a search that may end on a known design should not start on one
+        if self._avoid_known:
+            exclude = np.vstack([history.rows, pending])
+            starts = history.rows[_promising(fit.targets.values, rng)]
+        wanted = 1 if alone else CANDIDATES_EACH * (n + 1)
+        found, values = self.solver.solve(
+            objective, space, wanted, exclude=exclude, starts=starts, random_state=rng
+        )
+        rows = space.check_rows(found)
+        if alone or not len(rows):
+            return rows[:n]
+        if len(far_rows := _without(history.taken, _scatter(rows, space, rng), space)):
+            rows = np.vstack([rows, far_rows])
+            values = np.append(values, objective.predict(far_rows))
+        return _spread(rows[np.argsort(values, kind="stable")], pending, n, space)
+
+
+def _promising(targets: Values, rng: np.random.Generator) -> np.ndarray:
+    """Pick the best few, and a few more from the better half, which may lie in other basins."""
+    order = np.argsort(targets, kind="stable")
+    best = np.arange(min(N_STARTS // 2, len(order)))
+    others = (len(order) / 2 * rng.random(N_STARTS // 2) ** 2).astype(int)
+    return order[np.union1d(best, others)]
+
+
+def _spacing(space: Space) -> int:
+    """Return how many sites apart designs in flight should be; 2 would allow one-site variants."""
+    return max(3, round(space.n_sites**0.5 / 2))
+
+
+def _scatter(rows: Rows, space: Space, rng: np.random.Generator) -> Rows:
+    """Move each row some way off, for a solver whose best rows all lie side by side."""
+    return space.mutate(rows, rng, rng.integers(1, 2 * _spacing(space), size=len(rows)))
+
+
+def _spread(rows: Rows, pending: Rows, n: int, space: Space) -> Rows:
+    """Take the earliest of `rows` that keep their distance, or else the most distant."""
+    room = space.distances(rows, pending).min(axis=1, initial=_spacing(space))
+    chosen: list[int] = []
+    while len(chosen) < n and room.max() > 0:
+        chosen.append(int(room.argmax()))
+        room = np.minimum(room, space.distances(rows, rows[chosen[-1:]])[:, 0])
+    return rows[chosen]
+
+
+def _without(taken: set[bytes], rows: Rows, space: Space) -> Rows:
+    return rows[[key not in taken for key in space.keys(rows)]]

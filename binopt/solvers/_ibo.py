@@ -1,0 +1,170 @@
+"""Inverse binary optimisation: freeze the model, and descend on its input bits."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from binopt.solvers._base import Search, Solver
+from binopt.space import Rows, Seed, Space, SpaceLike, Values
+
+BETA_1, BETA_2 = 0.9, 0.999  # Adam's customary memories
+STEP, MOMENTUM, SHAKE = 0.3, 0.6, 0.25  # of the annealed update; the first and last in bits
+POLISH_ROUNDS, POLISH_DESIGNS, POLISH_FLIPS = 3, 16, 32
+
+
+class IBOTrace(NamedTuple):
+    """Every iterate of every start. Index 0 is the start itself.
+
+    Attributes
+    ----------
+    soft_rows, rows : ndarray of shape (n_iterations + 1, population_size, n_columns)
+        The real-valued iterates z, and the designs x that they round to.
+    soft_values, values : ndarray of shape (n_iterations + 1, population_size)
+        The model's value at each.
+    """
+
+    soft_rows: NDArray[np.float64]
+    rows: NDArray[np.float64]
+    soft_values: NDArray[np.float64]
+    values: NDArray[np.float64]
+
+
+class IBOSolver(Solver):
+    """Follow the gradient of a model with ``predict_gradient``, from many starts at once.
+
+    Every design met on the way is a candidate.
+
+    Parameters
+    ----------
+    population_size : int, default=96
+        The number of starts.
+    n_iterations : int, default=12
+        Gradient steps from each.
+    learning_rate : float, default=1.0
+        Scales each step. With the published rounding, 0.5 or less soon stops flipping bits.
+    rounding : {"annealed", "paper"}, default="annealed"
+        "paper" is the published update: an Adam step from the rounded design, with the gradient
+        taken at the soft one. "annealed" keeps the soft design from step to step, so that small
+        slopes add up, and shakes it less and less; it ends by trying single flips of the best
+        designs, since a gradient says only roughly what a whole flip does.
+
+    Examples
+    --------
+    >>> from binopt.surrogates import FactorizationMachineRegressor
+    >>> X = np.random.default_rng(0).integers(2, size=(60, 4))
+    >>> model = FactorizationMachineRegressor(random_state=0).fit(X, X @ [1, -2, 3, -4])
+    >>> IBOSolver(rounding="paper").solve(model, 4, random_state=0)[0]
+    array([[0., 1., 0., 1.]])
+    """
+
+    def __init__(
+        self,
+        *,
+        population_size: int = 96,
+        n_iterations: int = 12,
+        learning_rate: float = 1.0,
+        rounding: Literal["annealed", "paper"] = "annealed",
+    ) -> None:
+        self.population_size = population_size
+        self.n_iterations = n_iterations
+        self.learning_rate = learning_rate
+        self.rounding = rounding
+
+    def check(self, model: Any, space: Space) -> None:
+        """Refuse a model without gradients, and bad parameters."""
+        self._check_counts("population_size", "n_iterations")
+        self._check_reals("learning_rate")
+        if self.rounding not in ("annealed", "paper"):
+            raise ValueError(f'rounding is "annealed" or "paper", not {self.rounding!r}.')
+        if not hasattr(model, "predict_gradient"):
+            raise ValueError(
+                'IBO needs a model with predict_gradient, such as "cnn", "mlp" or "fm". The '
+                'solvers "genetic", "annealing", "local", "dpso" and "bee_colony" take any model.'
+            )
+
+    def search(self, search: Search) -> None:
+        """Descend from all starts together, and score the designs met."""
+        candidates = _Candidates(search)
+        candidates.add(np.vstack([rows for _, rows in self._iterates(search)]))
+        for _ in range(POLISH_ROUNDS if self.rounding == "annealed" else 0):
+            if len(rows := candidates.take_best(POLISH_DESIGNS)):
+                candidates.add(_promising_flips(search, rows))
+
+    def trace(
+        self,
+        model: Any,
+        space: SpaceLike,
+        *,
+        starts: ArrayLike | None = None,
+        random_state: Seed = None,
+    ) -> IBOTrace:
+        """Return the descent that `solve` makes with the same arguments."""
+        search = self._prepare(model, space, 1, None, starts, random_state)
+        soft_rows, rows = map(np.array, zip(*self._iterates(search), strict=True))
+        values = (np.array([search.predict(step) for step in path]) for path in (soft_rows, rows))
+        return IBOTrace(soft_rows, rows, *values)
+
+    def _iterates(self, search: Search) -> Iterator[tuple[Rows, Rows]]:
+        """Yield the soft designs z and the rounded ones x, at the start and after each step."""
+        x = z = search.population(self.population_size)
+        yield z, x
+        mean, mean_square = np.zeros_like(z), np.zeros_like(z)
+        for step in range(1, self.n_iterations + 1):
+            # The paper descends on ŷ²/2, which points the same way as ŷ only while ŷ > 0.
+            gradient = search.model.predict_gradient(z)
+            if self.rounding == "paper":
+                mean = BETA_1 * mean + (1 - BETA_1) * gradient
+                mean_square = BETA_2 * mean_square + (1 - BETA_2) * gradient**2
+                adam = _over_root(mean / (1 - BETA_1**step), mean_square / (1 - BETA_2**step))
+                z = x - self.learning_rate * adam
+            else:
+                # One scale for a whole design, unlike Adam, lets the steepest bits move first.
+                mean = MOMENTUM * mean + gradient
+                descent = STEP * _over_root(mean, np.mean(mean**2, axis=1, keepdims=True))
+                shake = SHAKE * (1 - step / self.n_iterations) * search.rng.standard_normal(z.shape)
+                z = z - self.learning_rate * descent + shake
+            z = z.clip(0, 1)
+            x = search.space.repair(z, search.rng)
+            yield z, x
+
+
+class _Candidates:
+    """Scores each design once, and hands each out for polishing once, best first."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._seen: set[bytes] = set()
+        self._rows: Rows = np.empty((0, search.space.n_columns))
+        self._values: Values = np.empty(0)
+
+    def add(self, rows: Rows) -> None:
+        keys = self._search.space.keys(rows)
+        new = {key: index for index, key in enumerate(keys) if key not in self._seen}
+        self._seen.update(new)
+        if new:
+            rows = rows[list(new.values())]
+            self._rows = np.vstack([self._rows, rows])
+            self._values = np.append(self._values, self._search.score(rows))
+
+    def take_best(self, n: int) -> Rows:
+        order = np.argsort(self._values, kind="stable")
+        best = self._rows[order[:n]]
+        self._rows, self._values = self._rows[order[n:]], self._values[order[n:]]
+        return best
+
+
+def _promising_flips(search: Search, rows: Rows) -> Rows:
+    """Return copies of each row with one bit flipped, for the bits that the gradient favours."""
+    slopes = search.model.predict_gradient(rows) * (1 - 2 * rows)
+    bits = np.argsort(slopes, axis=1)[:, :POLISH_FLIPS]
+    flipped = np.repeat(rows, bits.shape[1], axis=0)
+    places = np.arange(len(flipped)), bits.ravel()
+    flipped[places] = 1 - flipped[places]
+    return search.space.repair(flipped, search.rng)
+
+
+def _over_root(values: Rows, squares: Rows) -> Rows:
+    """Divide by a root with no fixed epsilon, which would stall an objective in small units."""
+    return np.divide(values, np.sqrt(squares), out=np.zeros_like(values), where=squares > 0)

@@ -1,0 +1,206 @@
+"""The convolutional surrogate."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_scalar
+from torch import Tensor, nn
+from torch.nn.functional import hardswish
+
+from binopt.space import Rows, Seed, SpaceLike, as_space
+from binopt.surrogates._layers import GAIN, CategoryEmbedding, Dense, Rescale
+from binopt.surrogates._torch import TorchRegressor, check_fraction
+
+POOLING_GAIN = 3.0  # a mean over many sites varies little from one design to the next
+
+
+class CNNRegressor(TorchRegressor):
+    """An ensemble of networks of a few convolutions and two fully connected layers.
+
+    The first fully connected layer adds two parts: weights shared along the design, and weights
+    for each place, which start at zero and learn slowly. So a pattern learnt in one place is
+    known in all, unless the data shows that the place matters.
+
+    Parameters
+    ----------
+    space : int, Binary, Categorical or Space, optional
+        What the rows code. The network convolves over its first three axes, and learns an
+        embedding of its categories. Without it, the columns are one line. An optimizer sets it.
+    kernel_sizes : sequence of int, default=(5, 5, 3, 3)
+        The odd width of each convolution, cut down along an axis shorter than that.
+    n_channels : int, default=16
+        Feature maps in each convolution.
+    n_hidden : int, default=32
+        Units between the two fully connected layers.
+    dropout : float, default=0.0
+        The share of the last convolution's outputs dropped in training.
+    n_members, learning_rate, weight_decay, batch_size, validation_fraction, max_epochs, \
+patience, warm_start, update_steps, device, random_state
+        As in `TorchRegressor`, whose attributes this class has too.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).integers(2, size=(200, 12))
+    >>> interfaces = np.abs(np.diff(X)).sum(axis=1)
+    >>> model = CNNRegressor(max_epochs=15, random_state=0).fit(X[:150], interfaces[:150])
+    >>> model.score(X[150:], interfaces[150:]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        space: "SpaceLike | None" = None,
+        *,
+        kernel_sizes: Sequence[int] = (5, 5, 3, 3),
+        n_channels: int = 16,
+        n_hidden: int = 32,
+        dropout: float = 0.0,
+        n_members: int = 4,
+        learning_rate: float = 0.005,
+        weight_decay: float = 0.1,
+        batch_size: int = 32,
+        validation_fraction: float = 0.2,
+        max_epochs: int = 500,
+        patience: int = 30,
+        warm_start: bool | Literal["auto"] = "auto",
+        update_steps: int = 8,
+        device: str = "cpu",
+        random_state: Seed = None,
+    ) -> None:
+        super().__init__(
+            n_members=n_members,
+            learning_rate=learning_rate,
+            weight_decay=weight_decay,
+            batch_size=batch_size,
+            validation_fraction=validation_fraction,
+            max_epochs=max_epochs,
+            patience=patience,
+            warm_start=warm_start,
+            update_steps=update_steps,
+            device=device,
+            random_state=random_state,
+        )
+        self.space = space
+        self.kernel_sizes = kernel_sizes
+        self.n_channels = n_channels
+        self.n_hidden = n_hidden
+        self.dropout = dropout
+
+    def feature_maps(self, X: ArrayLike, layer: int = -1) -> NDArray[np.float64]:
+        """Return what one convolution makes of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            The rows.
+        layer : int, default=-1
+            Which convolution, counted as in a list.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_members, n_channels, *grid)
+            The activations, where `grid` is the shape convolved over.
+        """
+
+        def maps(rows: Tensor) -> Tensor:
+            network: Any = self.module_
+            shape = (len(rows), self.n_members, self.n_channels, *network.grid)
+            return network.convolve(rows)[layer].reshape(shape)
+
+        return self._map(maps, X)
+
+    def _build(self, X: Rows) -> nn.Module:
+        space = as_space(X.shape[1] if self.space is None else self.space)
+        if space.n_columns != X.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} columns; rows of {space} have {space.n_columns}.")
+        n_categories, n_bits = space.block.codes.shape
+        return _Convolutional(
+            CategoryEmbedding(self.n_members, n_categories, n_bits) if n_bits > 1 else Rescale(X),
+            grid=space.shape[:3] or (1,),
+            n_columns=space.n_columns,
+            settings=self,
+        )
+
+    def _network_layout(self) -> tuple[Any, ...]:
+        sizes = tuple(self.kernel_sizes), self.n_channels, self.n_hidden, self.dropout
+        return *super()._network_layout(), self.space, *sizes
+
+    def check(self) -> None:
+        """Raise if a parameter is wrong. An optimizer calls this before the first simulation."""
+        super().check()
+        check_scalar(self.n_channels, "n_channels", Integral, min_val=1)
+        check_scalar(self.n_hidden, "n_hidden", Integral, min_val=1)
+        check_fraction(self.dropout, "dropout")
+        sizes = np.asarray(self.kernel_sizes)
+        if sizes.ndim != 1 or not sizes.size or ((sizes < 1) | (sizes % 2 != 1)).any():
+            raise ValueError(f"kernel_sizes must list odd positive widths: {self.kernel_sizes!r}")
+
+
+class _Convolutional(nn.Module):
+    """The whole ensemble: each member is one group of a grouped convolution."""
+
+    def __init__(
+        self, coding: nn.Module, grid: tuple[int, ...], n_columns: int, settings: CNNRegressor
+    ) -> None:
+        super().__init__()
+        self.coding = coding
+        self.grid = grid
+        self.n_members = n_members = settings.n_members
+        # A line is convolved as a one-row image, for which torch has a faster kernel.
+        self.sides = grid if len(grid) > 1 else (1, *grid)
+        n_places, n_channels = math.prod(grid), settings.n_channels
+
+        inputs = [n_columns // n_places] + [n_channels] * (len(settings.kernel_sizes) - 1)
+        self.convolutions = nn.ModuleList(
+            self._convolution(n_inputs, n_channels, int(width))
+            for n_inputs, width in zip(inputs, settings.kernel_sizes, strict=True)
+        )
+        self.dropout = nn.Dropout(settings.dropout)
+
+        # A short axis, such as the rows of a grating, is no direction to shift a pattern in.
+        long_axes = [axis for axis, side in enumerate(self.sides) if 2 * side > max(self.sides)]
+        self.pooled_axes = [1 + axis for axis in long_axes]
+        n_pooled = n_places // math.prod(self.sides[axis] for axis in long_axes)
+        self.shared = Dense(n_members, n_pooled * n_channels, settings.n_hidden)
+        self.placed = Dense(n_members, n_places * n_channels, settings.n_hidden, gain=0.0)
+        self.placed_gain = 1 / math.sqrt(n_places * n_channels)
+        self.output = Dense(n_members, settings.n_hidden, 1)
+
+    def _convolution(self, n_inputs: int, n_outputs: int, width: int) -> nn.Module:
+        kernel: Any = tuple(min(width, (side - 1) | 1) for side in self.sides)
+        kind, layout = {
+            2: (nn.Conv2d, torch.channels_last),
+            3: (nn.Conv3d, torch.channels_last_3d),
+        }[len(kernel)]
+        groups = self.n_members
+        padding: Any = tuple(side // 2 for side in kernel)
+        channels = groups * n_inputs, groups * n_outputs
+        layer: Any = kind(*channels, kernel, padding=padding, groups=groups)
+        nn.init.normal_(layer.weight, std=GAIN / math.sqrt(n_inputs * math.prod(kernel)))
+        nn.init.zeros_(layer.bias)
+        return layer.to(memory_format=layout)
+
+    def convolve(self, rows: Tensor) -> list[Tensor]:
+        """Return each convolution's output, of shape (batch, members × channels, *sides)."""
+        coded = self.coding(rows).expand(-1, self.n_members, -1)
+        by_place = coded.unflatten(2, (math.prod(self.sides), -1)).transpose(1, 2)
+        maps = [by_place.reshape(len(rows), *self.sides, -1).contiguous().movedim(-1, 1)]
+        for convolution in self.convolutions:
+            maps.append(hardswish(convolution(maps[-1]), inplace=True))
+        return maps[1:]
+
+    def forward(self, rows: Tensor) -> Tensor:
+        maps = self.dropout(self.convolve(rows)[-1]).movedim(1, -1)
+        pooled = POOLING_GAIN * maps.mean(dim=self.pooled_axes)
+        hidden = self.shared(self._by_member(pooled))
+        hidden = hidden + self.placed_gain * self.placed(self._by_member(maps))
+        return self.output(hardswish(hidden))[..., 0].T
+
+    def _by_member(self, maps: Tensor) -> Tensor:
+        """Rearrange (batch, ..., members × channels) as (members, batch, features)."""
+        return maps.unflatten(-1, (self.n_members, -1)).movedim(-2, 0).flatten(2)

@@ -115,9 +115,10 @@ class _Run:
         self, first: list[Design], n_calls: int, callbacks: list[Callback], verbose: bool
     ) -> str:
         """Evaluate until there is a reason to stop, and return that reason."""
+        may_raise = min(n_calls, MAX_OPENING_ERRORS, self.optimizer.space_.size)
         with tqdm(total=n_calls, disable=not verbose, unit="design") as bar:
             for x in islice(self._designs(first), n_calls):
-                self._evaluate(x, may_raise=min(n_calls, MAX_OPENING_ERRORS))
+                self._evaluate(x, may_raise)
                 if verbose:
                     sign = SIGNS[self.optimizer.direction]
                     best = sign * np.fmin.reduce(sign * np.array(self.optimizer.yi))

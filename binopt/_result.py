@@ -1,5 +1,6 @@
 """What a study has found."""
 
+import copy
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -101,7 +102,7 @@ def summarize(history: History, direction: str, scores: Values) -> Result:
         func_vals=history.values,
         scores=scores,
         trials=[trial.number for trial in history.told],
-        infos=[trial.info for trial in history.told],
+        infos=[copy.deepcopy(trial.info) for trial in history.told],
         nfev=len(scores),
         success=history.has_value,
         direction=direction,

@@ -40,8 +40,10 @@ class IBOSolver(Solver):
     ----------
     population_size : int, default=96
         The number of starts.
-    n_iterations : int, default=12
-        Gradient steps from each.
+    n_iterations : int or "auto", default="auto"
+        Gradient steps from each. "auto" is 12, or with the published rounding one for every
+        8 bits, from 2 to 12: in the published loop longer descents keep ending on known designs,
+        each of which costs a random evaluation.
     learning_rate : float, default=1.0
         Scales each step. With the published rounding, 0.5 or less soon stops flipping bits.
     rounding : {"annealed", "paper"}, default="annealed"
@@ -63,7 +65,7 @@ class IBOSolver(Solver):
         self,
         *,
         population_size: int = 96,
-        n_iterations: int = 12,
+        n_iterations: int | Literal["auto"] = "auto",
         learning_rate: float = 1.0,
         rounding: Literal["annealed", "paper"] = "annealed",
     ) -> None:
@@ -74,7 +76,9 @@ class IBOSolver(Solver):
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse a model without gradients, and bad parameters."""
-        self._check_counts("population_size", "n_iterations")
+        self._check_counts("population_size")
+        if self.n_iterations != "auto":
+            self._check_counts("n_iterations")
         self._check_reals("learning_rate")
         if self.rounding not in ("annealed", "paper"):
             raise ValueError(f'rounding is "annealed" or "paper", not {self.rounding!r}.')
@@ -106,12 +110,18 @@ class IBOSolver(Solver):
         values = (np.array([search.predict(step) for step in path]) for path in (soft_rows, rows))
         return IBOTrace(soft_rows, rows, *values)
 
+    def _n_steps(self, space: Space) -> int:
+        if self.n_iterations != "auto":
+            return self.n_iterations
+        return 12 if self.rounding == "annealed" else min(max(2, space.n_columns // 8), 12)
+
     def _iterates(self, search: Search) -> Iterator[tuple[Rows, Rows]]:
         """Yield the soft designs z and the rounded ones x, at the start and after each step."""
         x = z = search.population(self.population_size)
         yield z, x
         mean, mean_square = np.zeros_like(z), np.zeros_like(z)
-        for step in range(1, self.n_iterations + 1):
+        n_steps = self._n_steps(search.space)
+        for step in range(1, n_steps + 1):
             # The paper descends on ŷ²/2, which points the same way as ŷ only while ŷ > 0.
             gradient = search.model.predict_gradient(z)
             if self.rounding == "paper":
@@ -123,7 +133,7 @@ class IBOSolver(Solver):
                 # One scale for a whole design, unlike Adam, lets the steepest bits move first.
                 mean = MOMENTUM * mean + gradient
                 descent = STEP * _over_root(mean, np.mean(mean**2, axis=1, keepdims=True))
-                shake = SHAKE * (1 - step / self.n_iterations) * search.rng.standard_normal(z.shape)
+                shake = SHAKE * (1 - step / n_steps) * search.rng.standard_normal(z.shape)
                 z = z - self.learning_rate * descent + shake
             z = z.clip(0, 1)
             x = search.space.repair(z, search.rng)

@@ -1,0 +1,110 @@
+"""How good and how cheap the CNN-IBO loop is.
+
+    python benchmarks/cnn_ibo.py [--jobs 2]
+
+Writes benchmarks/results/cnn_ibo.json. Finished runs are kept in benchmarks/cache.
+"""
+
+import argparse
+import time
+
+import numpy as np
+from loops import (
+    HERE,
+    METHODS,
+    N_INITIAL,
+    SEEDS,
+    evaluations_to_reach,
+    in_parallel,
+    kept,
+    run,
+    save,
+)
+from sklearn.metrics import r2_score
+
+from binopt import BinaryActiveOptimizer, minimize
+from binopt.callbacks import StopAtValue
+from binopt.objectives import get_benchmark
+from binopt.space import Space
+from binopt.surrogates import CNNRegressor
+
+PAPERS_VALUE = 0.43014
+
+
+@kept
+def cycles_to_the_optimum(seed):
+    """Run the published loop on filter2-16; None if 2,000 cycles are not enough."""
+    problem = get_benchmark("filter2-16")
+    optimum = problem.evaluate_rows(Space(problem.space).enumerate(0, 2**16)).min() + 1e-9
+    result = minimize(
+        problem,
+        problem.space,
+        n_calls=N_INITIAL + 2000,
+        callback=StopAtValue(optimum),
+        random_state=seed,
+        **METHODS["published CNN-IBO"],
+    )
+    return result.nfev - N_INITIAL if result.fun <= optimum else None
+
+
+def filter_design(seed):
+    best = run("filter4-48", "CNN-IBO", seed, 3000).best_so_far
+    return {
+        "best_after": {count: best[count - 1] for count in (300, 1000, 1500, 3000)},
+        "evaluations_to_the_papers_value": evaluations_to_reach(best, PAPERS_VALUE),
+    }
+
+
+@kept
+def cycle_cost(name, n_observations, n_timed=3):
+    """Replay a run's first designs, warm and cold, holding a fifth as many again out.
+
+    The warm network is fitted after each design, as in the loop. A cycle is a tell and an ask.
+    """
+    method, n_run = ("CNN-IBO", 3000) if name == "filter4-48" else ("published CNN-IBO", 3025)
+    source = [run(name, method, seed, n_run).result for seed in (0, 1)]
+    X, y = source[0].x_iters + source[1].x_iters, np.append(*(r.func_vals for r in source))
+    order = np.random.default_rng(0).permutation(n_observations * 5 // 4)
+    told, held = np.sort(order[:n_observations]), order[n_observations:]
+
+    results = {}
+    for warm_start in (True, False):
+        surrogate = CNNRegressor(warm_start=warm_start)
+        optimizer = BinaryActiveOptimizer(source[0].space, surrogate=surrogate, random_state=0)
+        seconds, scores = [], []
+        for count, index in enumerate(told, 1):
+            start = time.process_time()
+            optimizer.tell(X[index], y[index])
+            if count > n_observations - (10 * n_timed if warm_start else n_timed):
+                optimizer.cancel(optimizer.ask())
+                seconds.append(time.process_time() - start)
+                scores.append(r2_score(y[held], optimizer.predict([X[i] for i in held])))
+            elif warm_start and count >= N_INITIAL:
+                optimizer._plan.model.fitted(optimizer._study, keep=True)  # an ask, less its search
+        results["warm" if warm_start else "cold"] = {
+            "seconds": np.mean(seconds),
+            "r2": np.mean(scores),
+        }
+    return results | {"speed_up": results["cold"]["seconds"] / results["warm"]["seconds"]}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--jobs", type=int, default=2)
+    n_jobs = parser.parse_args().jobs
+
+    seeds = [(seed,) for seed in SEEDS]
+    sizes = [("filter4-48", 300), ("filter4-48", 3000)]
+    results = {
+        "filter2-16 cycles to the optimum": in_parallel(
+            cycles_to_the_optimum, [(seed,) for seed in range(10)], n_jobs
+        ),
+        "filter4-48": in_parallel(filter_design, seeds, n_jobs),
+        "cycle": dict(zip(map(str, sizes), in_parallel(cycle_cost, sizes, n_jobs), strict=True)),
+    }
+    save(results, HERE / "results" / "cnn_ibo.json")
+    print(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy.optimize import OptimizeResult
+
+import binopt
+from binopt.callbacks import StopAtDeadline, StopAtValue, StopOnNoProgress
+
+minimize = partial(binopt.minimize, surrogate="fm", random_state=0)
+
+
+def test_it_makes_the_calls_that_ask_and_tell_would():
+    optimizer = binopt.BinaryActiveOptimizer(12, surrogate="fm", random_state=0)
+    for _ in range(30):
+        optimizer.tell(x := optimizer.ask(), sum(x))
+    result = minimize(sum, 12, n_calls=30)
+    assert isinstance(result, OptimizeResult)
+    assert (result.fun, result.nfev, result.message) == (0, 30, "Made all calls.")
+    np.testing.assert_array_equal(result.x_iters, optimizer.Xi)
+
+
+def test_a_small_space_ends_the_run_normally():
+    result = minimize(sum, 4, n_calls=30)
+    assert len(np.unique(result.x_iters, axis=0)) == result.nfev == 16
+    assert result.message == "Evaluated every design."
+
+
+def test_the_objective_may_change_its_argument():
+    def destructive(x):
+        value = x.sum()
+        x[:] = 7
+        return value
+
+    result = minimize(destructive, 6, n_calls=15, x0=[1] * 6)
+    np.testing.assert_array_equal(np.sum(result.x_iters, axis=1), result.func_vals)
+
+
+@pytest.mark.parametrize(("y0", "nfev"), [(None, 5), ([1, 1], 7)])
+def test_first_designs_count_as_calls_unless_their_values_are_given(y0, nfev):
+    calls = []
+    result = minimize(lambda x: calls.append(x) or sum(x), 6, n_calls=5, x0=np.eye(6)[:2], y0=y0)
+    assert (len(calls), result.nfev) == (5, nfev)
+    np.testing.assert_array_equal(result.x_iters[:2], np.eye(6)[:2])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y0": [1]}, "without x0"),
+        ({"x0": np.eye(4), "n_calls": 3}, "n_calls is 3"),
+        ({"x0": [[0, 0, 0, 0], [0, 0, 0, 2]]}, "Design 1"),
+        ({"x0": [0, 0, 0, 0], "solver": "quantum"}, "quantum"),
+        ({"n_calls": 2.5}, "n_calls"),
+        ({"callback": [print, "stop"]}, "callback"),
+    ],
+)
+def test_a_wrong_argument_costs_no_call(arguments, message):
+    calls = []
+    with pytest.raises((TypeError, ValueError), match=message):
+        minimize(calls.append, 4, **arguments)
+    assert calls == []
+
+
+def test_an_exception_is_one_failure_with_its_reason(caplog):
+    result = minimize(lambda x: 1 / int(x[0]), 3, n_calls=8)
+    failed = [x[0] == 0 for x in result.x_iters]
+    assert np.isnan(result.func_vals).tolist() == failed
+    assert [bool(info and "ZeroDivision" in info["error"]) for info in result.infos] == failed
+    assert caplog.text.count("ZeroDivisionError") == 4
+
+
+@pytest.mark.parametrize(("n_bits", "n_calls", "nfev"), [(9, 50, 10), (9, 3, 3), (2, 50, 4)])
+def test_an_objective_that_only_raises_shows_its_error(n_bits, n_calls, nfev):
+    with pytest.raises(IndexError) as caught:
+        minimize(lambda x: x[99], n_bits, n_calls=n_calls)
+    assert caught.value.result.nfev == nfev
+
+
+def test_a_run_of_failures_has_no_winner():
+    result = minimize(lambda x: None, 6, n_calls=12, callback=StopAtValue(0), verbose=True)
+    assert (result.success, result.x, result.nfev) == (False, None, 12)
+
+
+def test_ctrl_c_loses_no_evaluation():
+    values = iter(range(7))
+
+    def interrupted(x):
+        if (value := next(values, None)) is None:
+            raise KeyboardInterrupt
+        return value
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        minimize(interrupted, 8)
+    assert caught.value.result.func_vals.tolist() == list(range(7))
+
+
+def test_the_progress_bar_goes_to_standard_error_on_request(capsys):
+    minimize(sum, 3, n_calls=8)
+    assert capsys.readouterr() == ("", "")
+    minimize(sum, 3, n_calls=8, verbose=True, direction="maximize")
+    output, bar = capsys.readouterr()
+    assert output == ""
+    assert "8/8" in bar
+    assert "best 3" in bar
+
+
+@pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
+@pytest.mark.parametrize(
+    ("stopper", "nfev"),
+    [
+        (lambda sign: StopAtValue(sign * 4), 5),
+        (lambda sign: StopOnNoProgress(3), 9),
+        (lambda sign: StopOnNoProgress(3, min_delta=0.5), 8),
+        (lambda sign: StopOnNoProgress(1), 4),
+    ],
+)
+def test_stoppers_stop_at_the_right_call(direction, sign, stopper, nfev):
+    values, seen = iter([np.nan, 9, 5, 6, 4, 3.9, np.nan, 8, 8, 0]), []
+    callbacks = [stopper(sign), lambda result: seen.append(result.nfev)]
+    result = minimize(lambda x: sign * next(values), 8, callback=callbacks, direction=direction)
+    assert seen == list(range(1, nfev + 1))
+    assert repr(stopper(sign)) in result.message
+
+
+def test_the_deadline_counts_from_the_start_of_each_run(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+
+    def one_minute(x):
+        clock[0] += 60
+        return sum(x)
+
+    deadline = StopAtDeadline(150)
+    assert [minimize(one_minute, 8, callback=deadline).nfev for _ in range(2)] == [3, 3]

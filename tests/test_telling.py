@@ -1,0 +1,243 @@
+"""What `tell`, `cancel` and `fit` accept, refuse and keep. No model is needed for these."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LinearRegression
+
+from binopt import BinaryActiveOptimizer, SpaceExhausted
+from binopt.space import Binary, Categorical
+
+
+def unmodelled(space=4, **params):
+    return BinaryActiveOptimizer(
+        space, surrogate=LinearRegression(), n_initial_points=999, random_state=0, **params
+    )
+
+
+@pytest.mark.parametrize("space", [5, Binary((2, 3))])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.ndarray.tolist,
+        tuple,
+        lambda x: x.astype(bool),
+        lambda x: x.astype(np.float32),
+        torch.tensor,
+        lambda x: torch.tensor(x * 1.0, requires_grad=True),
+        lambda x: json.loads(json.dumps(x.tolist())),
+    ],
+)
+def test_a_design_is_known_again_in_any_form(space, convert):
+    optimizer = unmodelled(space)
+    x = optimizer.ask()
+    optimizer.tell(convert(x), 1)
+    assert optimizer.pending == {}
+    assert optimizer.Xi[0].dtype == np.int64
+    np.testing.assert_array_equal(optimizer.Xi, [x])
+
+
+@pytest.mark.parametrize(
+    "y", [np.array(2.5), np.array([2.5]), np.float32(2.5), torch.tensor(2.5, requires_grad=True)]
+)
+def test_a_value_is_read_in_any_form(y):
+    optimizer = unmodelled()
+    optimizer.tell([0, 1, 0, 1], y)
+    assert optimizer.yi == [2.5]
+
+
+@pytest.mark.parametrize("direction", ["minimize", "maximize"])
+def test_failures_are_kept_and_never_win_or_return(direction):
+    optimizer = unmodelled(3, direction=direction)
+    optimizer.tell(optimizer.ask(6), [None, np.nan, np.inf, -np.inf, pd.NA, 7])
+    result = optimizer.get_result()
+    assert result.fun == 7
+    np.testing.assert_array_equal(result.func_vals, [np.nan] * 5 + [7])
+    assert len(np.unique([*optimizer.ask(8), *result.x_iters], axis=0)) == 8
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "message"),
+    [
+        ([0, 1, 0], 1, r"shape \(3,\).*\(4,\)"),
+        ([[0, 0, 0, 0], [0, 1, 0]], [1, 2], r"Design 1 has shape \(3,\)"),
+        ([[0, 0, 0, 0], [0, 1, 2, 0]], [1, 2], r"Design 1 has 2 at position \[2\]"),
+        ([0, 0.5, 0, 0], 1, r"0.5 at position \[1\]"),
+        ([0, 0, 0, "Au"], 1, r"'Au' at position \[3\]"),
+        ("0101", 1, "shape"),
+        (np.eye(4)[:3], [1, 2], "3 design.* 2 value"),
+        (np.eye(4), 1, "4 design.* 1 value"),
+        (np.eye(4), [[1, 2], [3, 4]], "one number"),
+        ([0, 0, 0, 0], [1, 2], "several objectives"),
+        (np.eye(4)[:2], [1, "2"], "Value 1 is '2'"),
+        ([0, 0, 0, 0], 1j, "real number"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_recorded(x, y, message):
+    optimizer = unmodelled()
+    optimizer.ask(16)
+    with pytest.raises(ValueError, match=message):
+        optimizer.tell(x, y)
+    assert (optimizer.yi, len(optimizer.pending)) == ([], 16)
+
+
+def test_a_forgotten_value_is_no_failure():
+    with pytest.raises(TypeError, match="needs a value"):
+        unmodelled().tell([0, 0, 0, 0])
+
+
+def test_changing_a_design_afterwards_leaves_the_history_alone():
+    optimizer, info = unmodelled(), {"log": [1]}
+    x = optimizer.ask()
+    asked = x.copy()
+    x[:] = 9
+    np.testing.assert_array_equal(optimizer.pending[0], asked)
+    optimizer.tell(x := asked.astype(float), 1, info=info)
+    result = optimizer.get_result()
+    for design in (x, result.x, result.x_iters[0], optimizer.Xi[0]):
+        design[:] = 9
+    info["log"].append(2)
+    result.infos[0]["log"].append(3)
+    np.testing.assert_array_equal(optimizer.get_result().x, asked)
+    assert optimizer.get_result().infos == [{"log": [1]}]
+
+
+def test_trials_are_told_by_number_in_any_order():
+    optimizer = unmodelled()
+    designs = optimizer.ask(4)
+    optimizer.tell(y=5, trial=2, info={"job": np.int64(7)})
+    optimizer.tell(None, [6, 7], trial=np.array([3, 0]), info=["d", "a"])
+    assert list(optimizer.pending) == [1]
+    result = optimizer.get_result()
+    assert (result.trials, result.infos) == ([2, 3, 0], [{"job": 7}, "d", "a"])
+    np.testing.assert_array_equal(result.x, designs[2])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y": [1, 2], "trial": [1, 9]}, "no trial 9"),
+        ({"y": 1, "trial": -1}, "no trial -1"),
+        ({"y": [1, 2], "trial": [1, 1]}, "twice"),
+        ({"y": [1, 2], "trial": [1, 0]}, "replace=True"),
+        ({"x": [1, 1, 1, 1], "y": 1, "trial": 1}, "not the design"),
+        ({"x": [[1, 1, 1, 1], [0, 0, 0, 0]], "y": [1, 2], "replace": True}, "no earlier value"),
+        ({"y": 1, "trial": 1, "info": {"file": open}}, "JSON"),
+        ({"y": [1], "trial": [1], "info": ["a", "b"]}, "2 entries"),
+    ],
+)
+def test_a_mistake_about_trials_changes_nothing(arguments, message):
+    optimizer = unmodelled()
+    optimizer.tell([1, 1, 1, 1], 3)
+    optimizer.ask()
+    with pytest.raises((TypeError, ValueError), match=message):
+        optimizer.tell(**arguments)
+    assert (optimizer.yi, list(optimizer.pending)) == ([3], [1])
+
+
+def test_a_design_told_twice_keeps_both_values_and_replace_corrects_one():
+    optimizer, x = unmodelled(), [0, 1, 1, 0]
+    optimizer.tell(x, None)
+    optimizer.tell(x, 4, replace=True)
+    optimizer.tell(x, 6)
+    assert optimizer.yi == [4, 6]
+    with pytest.raises(ValueError, match=r"trials \[0, 1\]"):
+        optimizer.tell(x, 5, replace=True)
+    optimizer.tell(y=5, trial=1, replace=True)
+    assert optimizer.yi == [4, 5]
+
+
+def test_a_cancelled_design_is_no_failure_and_may_come_again():
+    optimizer = unmodelled(1)
+    first, second = optimizer.ask(2)
+    optimizer.tell(second, 0)
+    with pytest.raises(ValueError, match="Design 1 is not pending"):
+        optimizer.cancel([first, second])
+    optimizer.cancel(first)
+    assert (optimizer.pending, optimizer.yi) == ({}, [0])
+    assert optimizer.ask() == first
+    optimizer.tell(y=3, trial=0)  # a late result was paid for, and is kept
+    assert (list(optimizer.pending), optimizer.yi) == ([2], [0, 3])
+
+
+@given(st.lists(st.tuples(st.sampled_from(["ask", "tell", "cancel", "pickle"]), st.integers(1, 4))))
+def test_any_order_of_calls_hands_each_design_out_once(steps):
+    optimizer, out, told = unmodelled(3), [], []
+    for action, n in steps:
+        if action == "ask" and len(out + told) == 8:
+            with pytest.raises(SpaceExhausted):
+                optimizer.ask(n)
+        elif action == "ask":
+            expected = min(n, 8 - len(out + told))
+            out += (new := [tuple(x) for x in optimizer.ask(n)])
+            assert len(new) == expected
+        elif action == "tell":
+            optimizer.tell(out[:n], range(len(out[:n])))
+            told, out = told + out[:n], out[n:]
+        elif action == "cancel":
+            optimizer.cancel(out[:n])
+            out = out[n:]
+        else:
+            optimizer = pickle.loads(pickle.dumps(optimizer))
+        assert len(set(out + told)) == len(out + told)
+        assert [tuple(x) for x in optimizer.pending.values()] == out
+        assert [tuple(x) for x in optimizer.Xi] == told
+
+
+def test_there_is_no_result_before_a_value():
+    optimizer = unmodelled()
+    with pytest.raises(ValueError, match="no value has been told"):
+        optimizer.get_result()
+    optimizer.tell(optimizer.ask(2), [None, None])
+    with pytest.raises(ValueError, match="all 2 evaluations have failed"):
+        optimizer.get_result()
+
+
+def test_fit_starts_afresh_and_takes_the_space_from_bits():
+    optimizer = unmodelled(None).fit(np.eye(3), [1, 2, 3])
+    assert optimizer.fit(np.eye(4).reshape(4, 2, 2), [4, 5, 6, 7]) is optimizer
+    assert (optimizer.space_.shape, optimizer.yi) == ((2, 2), [4, 5, 6, 7])
+    with pytest.raises(ValueError, match="value"):
+        optimizer.fit(np.eye(3), [1])
+    assert optimizer.yi == [4, 5, 6, 7]
+
+
+def test_other_data_gets_a_space_to_paste():
+    X = [["Ag", "Au"], ["Cu", "Ag"]]
+    with pytest.raises(ValueError, match="space=") as caught:
+        unmodelled(None).fit(X, [1, 2])
+    space = eval(str(caught.value).partition("space=")[2])
+    assert unmodelled(space).fit(X, [1, 2]).get_result().x.tolist() == ["Ag", "Au"]
+
+
+def test_columns_of_a_table_are_matched_by_name():
+    table = pd.DataFrame({"a": [0, 1, 0, 1], "b": [0, 0, 1, 1]})
+    optimizer = unmodelled(None).fit(table, table.a + 10 * table.b)
+    np.testing.assert_allclose(optimizer.predict(table[["b", "a"]]), [0, 1, 10, 11], atol=1e-9)
+    with pytest.raises(ValueError, match=r"lacks the columns \['b'\]"):
+        optimizer.predict(table.rename(columns={"b": "c"}))
+
+
+def test_a_results_table_is_read_back_whatever_its_column_order():
+    space = Categorical([1, "1", 1.5, None], shape=(2, 2))
+    optimizer = unmodelled(space)
+    optimizer.tell(designs := optimizer.ask(9), range(9), info="first batch")
+    table = optimizer.get_result().to_dataframe()
+    assert list(table.columns) == ["x0_0", "x0_1", "x1_0", "x1_1", "y", "info"]
+    again = unmodelled(space).fit(table.iloc[:, ::-1], table.y)
+    assert repr(again.Xi) == repr(designs)
+
+
+def test_near_optimal_lists_good_designs_that_differ():
+    optimizer = unmodelled(direction="maximize")
+    X = [[0, 0, 0, 1], [0, 0, 0, 0], [1, 1, 1, 0], [1, 1, 1, 1], [0, 0, 0, 0], [0, 1, 1, 0]]
+    optimizer.tell(X, [-10.5, -10, -10.9, -11.5, -10.2, None])
+    result = optimizer.get_result()
+    assert np.array(result.near_optimal()).tolist() == [X[1], X[0], X[2]]
+    assert np.array(result.near_optimal(0, atol=2, min_distance=2)).tolist() == [X[1], X[2]]

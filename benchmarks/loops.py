@@ -99,9 +99,25 @@ def enumerated_minimum(name, n_cycles, index):
     return ExhaustiveSolver(n_jobs=1).solve(optimizer.surrogate_, optimizer.space_)[0][0]
 
 
-def enumerated_snapshots(n_bits, n_snapshots=N_SNAPSHOTS):
-    """Return the snapshots that are worth enumerating: 2**24 designs take minutes."""
-    return range(n_snapshots)[::-1][:: 1 if n_bits <= 20 else 4][::-1] if n_bits <= 24 else []
+def enumerated_snapshots(n_bits, n_cycles):
+    """Return the numbers of the snapshots to enumerate: 2**24 designs take minutes."""
+    every = 1 if n_bits <= 20 else 4
+    return range(every - 1, min(N_SNAPSHOTS, n_cycles), every) if n_bits <= 24 else []
+
+
+class Counting:
+    """A model that counts the rows it is asked about, for a value or for a gradient."""
+
+    def __init__(self, model):
+        self.model, self.n_rows = model, 0
+
+    def predict(self, rows):
+        self.n_rows += len(rows)
+        return self.model.predict(rows)
+
+    def predict_gradient(self, rows):
+        self.n_rows += len(rows)
+        return self.model.predict_gradient(rows)
 
 
 def evaluations_to_reach(best_so_far, value):

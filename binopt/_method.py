@@ -45,8 +45,10 @@ def make_surrogate(surrogate: Any, space: Space, seed: int) -> Any:
             raise ValueError(f"The surrogate is made for {value!r}, not for {space!r}.")
         elif name.rpartition("__")[2] == "random_state" and value is None:
             model.set_params(**{name: seed})
-        elif name.rpartition("__")[2] == "warm_start" and value == "auto":
-            model.set_params(**{name: True})
+    for part in (model, *model.get_params().values()):
+        for name, value in getattr(part, "auto_in_loop", {}).items():
+            if getattr(part, name) == "auto":
+                part.set_params(**{name: value})
     if hasattr(model, "check"):
         model.check()
     return model

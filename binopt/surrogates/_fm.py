@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -43,7 +43,8 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
         The length of each ``v_i``.
     alpha : float or "auto", default="auto"
         The strength of the ridge penalty, free of the scales of X and y. At 1, pair terms
-        barely survive on pure noise. "auto" picks it by cross-validation.
+        barely survive on pure noise. "auto" picks it by cross-validation; but inside an optimizer
+        it is 0.005, since a bold model finds better designs than one that predicts best.
     max_iter : int, default=100
         The most sweeps over the parameters at one strength of the penalty.
     tol : float, default=1e-3
@@ -77,6 +78,9 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
            [ 0,  0, -2],
            [ 0,  0,  0]]), 5)
     """
+
+    wants_log_targets = True
+    auto_in_loop: ClassVar = {"warm_start": True, "alpha": 0.005}
 
     def __init__(
         self,

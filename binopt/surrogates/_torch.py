@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -81,7 +81,9 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
     True
     """
 
-    wants_log_targets = True  # tells an optimizer to stretch the best values apart
+    # What an optimizer reads: stretch the best values apart, and what "auto" means in its loop.
+    wants_log_targets = True
+    auto_in_loop: ClassVar = {"warm_start": True}
 
     def __init__(
         self,

@@ -13,7 +13,6 @@ from loops import (
     HERE,
     METHODS,
     N_INITIAL,
-    SEEDS,
     evaluations_to_reach,
     in_parallel,
     kept,
@@ -29,6 +28,7 @@ from binopt.space import Space
 from binopt.surrogates import CNNRegressor
 
 PAPERS_VALUE = 0.43014
+SEEDS = range(10, 15)  # no default was chosen on these
 
 
 @kept
@@ -47,8 +47,8 @@ def cycles_to_the_optimum(seed):
     return result.nfev - N_INITIAL if result.fun <= optimum else None
 
 
-def filter_design(seed):
-    best = run("filter4-48", "CNN-IBO", seed, 3000).best_so_far
+def filter_design(method, seed):
+    best = run("filter4-48", method, seed, 3000).best_so_far
     return {
         "best_after": {count: best[count - 1] for count in (300, 1000, 1500, 3000)},
         "evaluations_to_the_papers_value": evaluations_to_reach(best, PAPERS_VALUE),
@@ -56,13 +56,12 @@ def filter_design(seed):
 
 
 @kept
-def cycle_cost(name, n_observations, n_timed=3):
-    """Replay a run's first designs, warm and cold, holding a fifth as many again out.
+def cycle_cost(n_observations, n_timed=3):
+    """Replay the first designs of the filter runs, warm and cold, with a fifth of them held out.
 
     The warm network is fitted after each design, as in the loop. A cycle is a tell and an ask.
     """
-    method, n_run = ("CNN-IBO", 3000) if name == "filter4-48" else ("published CNN-IBO", 3025)
-    source = [run(name, method, seed, n_run).result for seed in (0, 1)]
+    source = [run("filter4-48", "CNN-IBO", seed, 3000).result for seed in SEEDS[:2]]
     X, y = source[0].x_iters + source[1].x_iters, np.append(*(r.func_vals for r in source))
     order = np.random.default_rng(0).permutation(n_observations * 5 // 4)
     told, held = np.sort(order[:n_observations]), order[n_observations:]
@@ -93,15 +92,16 @@ def main():
     parser.add_argument("--jobs", type=int, default=2)
     n_jobs = parser.parse_args().jobs
 
-    seeds = [(seed,) for seed in SEEDS]
-    sizes = [("filter4-48", 300), ("filter4-48", 3000)]
     results = {
         "filter2-16 cycles to the optimum": in_parallel(
             cycles_to_the_optimum, [(seed,) for seed in range(10)], n_jobs
-        ),
-        "filter4-48": in_parallel(filter_design, seeds, n_jobs),
-        "cycle": dict(zip(map(str, sizes), in_parallel(cycle_cost, sizes, n_jobs), strict=True)),
+        )
     }
+    for method in ("CNN-IBO", "FM"):
+        results[method] = in_parallel(filter_design, [(method, seed) for seed in SEEDS], n_jobs)
+    results["cycle at 300"], results["cycle at 3000"] = in_parallel(
+        cycle_cost, [(300,), (3000,)], n_jobs
+    )
     save(results, HERE / "results" / "cnn_ibo.json")
     print(results)
 

@@ -14,17 +14,19 @@ from joblib import Parallel, delayed, parallel_config
 
 from binopt import BinaryActiveOptimizer, Result
 from binopt.objectives import get_benchmark
-from binopt.solvers import ExhaustiveSolver, IBOSolver
+from binopt.solvers import AnnealingSolver, ExhaustiveSolver, IBOSolver
 
 HERE = Path(__file__).parent
-SEEDS = range(5)  # defaults were chosen on seeds from 77 up
 N_INITIAL = 25
 N_SNAPSHOTS = 40
 
 PUBLISHED = {"acquisition": "mean", "on_duplicate": "random", "n_initial_points": N_INITIAL}
+SHORT_ANNEALING = AnnealingSolver(population_size=1, n_iterations=4)
 METHODS = {
     "published CNN-IBO": {"surrogate": "cnn", "solver": IBOSolver(rounding="paper"), **PUBLISHED},
     "published FM": {"surrogate": "fm", "solver": "annealing", **PUBLISHED},
+    # As with IBO, a short search ends on fewer known designs, which suits the published loop.
+    "published FM, short": {"surrogate": "fm", "solver": SHORT_ANNEALING, **PUBLISHED},
     "CNN-IBO": {"surrogate": "cnn", "solver": "ibo"},
     "FM": {"surrogate": "fm", "solver": "annealing"},
 }

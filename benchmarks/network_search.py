@@ -2,7 +2,7 @@
 
     python benchmarks/network_search.py [--jobs 2] [exactness] [equal_time] [streaming]
 
-Updates benchmarks/results/network_search.json. The streaming part needs Linux or macOS.
+Updates benchmarks/results/network_search.json. The streaming part needs Linux.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from multiprocessing import get_context
 
 import numpy as np
 from loops import HERE, enumerated_minimum, enumerated_snapshots, in_parallel, published_run, save
-from solver_speed import clock, peak_megabytes
+from solver_speed import clock, memory_meter
 
 from binopt.objectives import get_benchmark
 from binopt.solvers import AnnealingSolver, DPSOSolver, ExhaustiveSolver, IBOSolver
@@ -49,18 +49,18 @@ def race(n_bits, n_cycles):
 
     Gaps are to the lowest value that any solver found, in standard deviations of the targets.
     """
-    models = [s.surrogate_ for s in published_run(f"filter2-{n_bits}", 0, n_cycles).snapshots[1::2]]
+    models = [s.surrogate_ for s in published_run(f"filter2-{n_bits}", 0, n_cycles).snapshots[3::4]]
 
     def measure(solver, models):
-        solver.solve(models[0], n_bits, random_state=0)
         start = time.process_time()
         values = [solver.solve(m, n_bits, random_state=i)[1][0] for i, m in enumerate(models)]
         return np.array(values), (time.process_time() - start) / len(models)
 
+    measure(IBOSolver(), models[:1])  # torch prepares its kernels
     outcomes = {"IBO": measure(IBOSolver(), models)}
     for label, rival in (("DPSO", DPSOSolver), ("annealing", AnnealingSolver)):
         tries = []
-        for size in (16, 32, 96):
+        for size in (16, 64, 256):
             step = measure(rival(population_size=size, n_iterations=40), models[:3])[1] / 40
             n_iterations = int(np.ceil(outcomes["IBO"][1] / step))
             tries.append(measure(rival(population_size=size, n_iterations=n_iterations), models))
@@ -77,20 +77,23 @@ def race(n_bits, n_cycles):
 
 
 def streaming(n_jobs):
-    # A new process for each size, since a process has only one peak of memory.
+    # A new process for each size, so that no freed memory is there to be reused.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        return {n_bits: pool.submit(stream, n_bits, n_jobs).result() for n_bits in (24, 26)}
+        return {
+            n_bits: pool.submit(stream, n_bits, n_members, n_jobs).result()
+            for n_bits, n_members in ((24, 4), (26, 1))
+        }
 
 
-def stream(n_bits, n_jobs):
+def stream(n_bits, n_members, n_jobs):
     problem = get_benchmark(f"filter2-{n_bits}")
     rows = problem.space.transform(problem.space.rvs(1000, random_state=0))
-    model = CNNRegressor(max_epochs=20, random_state=0).fit(rows, problem.evaluate_rows(rows))
-    by_ibo = IBOSolver().solve(model, n_bits, random_state=0)[1][0]
-    warm = peak_megabytes()
-    with clock() as seconds:
+    model = CNNRegressor(n_members=n_members, max_epochs=20, random_state=0)
+    model.fit(rows, problem.evaluate_rows(rows)).predict(rows)
+    with memory_meter() as megabytes, clock() as seconds:
         lowest = ExhaustiveSolver(n_jobs=n_jobs).solve(model, n_bits)[1][0]
-    return {"seconds": seconds, "extra_mb": peak_megabytes() - warm, "ibo_gap": by_ibo - lowest}
+    ibo_gap = IBOSolver().solve(model, n_bits, random_state=0)[1][0] - lowest
+    return {"seconds": seconds, "megabytes": megabytes, "ibo_gap": ibo_gap}
 
 
 def main():

@@ -14,9 +14,9 @@ PAPERS_R2 = {
     "diode": {"CNN": 0.876, "smaller CNN": 0.857},
 }
 LOOP_LABELS = {
-    "published CNN-IBO": "CNN-IBO, published loop",
-    "published FM": "FM + annealing, published loop",
-    "FM": "FM + annealing, next best on a duplicate",
+    "published CNN-IBO": "CNN-IBO",
+    "published FM": "FM, full annealing",
+    "published FM, short": "FM, short annealing",
 }
 
 
@@ -42,9 +42,7 @@ def solvers(data):
                 bottom.hist(values, bins, density=True, histtype="step", color=colour)
         top.set(title=f"N = {n_bits}", xlabel="cycle", ylabel="network's minimum")
         bottom.set(xlabel="network's minimum", ylabel="density")
-        gaps = {
-            label: (v - floor)[compared] for label, v in minima.items() if label != "enumeration"
-        }
+        gaps = {k: (v - floor)[compared] for k, v in minima.items() if k != "enumeration"}
         numbers[n_bits] = {"rows_scored": study["rows_scored"], "cycles": compared.sum()} | {
             label: {"hit_rate": np.mean(gap < 1e-5), "mean_gap": gap.mean()}
             for label, gap in gaps.items()
@@ -71,6 +69,7 @@ def learning_rates(data):
             ax.plot(np.median(path["soft"], axis=1), label="soft")
             ax.plot(np.median(path["rounded"], axis=1), label="rounded")
             ax.plot(np.median(best, axis=1), "C3", label="best rounded so far")
+            ax.plot(best.min(axis=1), "C4", label="the same, best start")
             ax.axhline(study["enumerated"], color="k", linestyle="--", label="enumeration")
             ax.set(title=f"{name}, lr = {rate:g}", xlabel="iteration")
             numbers[name][rate] = {
@@ -155,7 +154,7 @@ def spectra(data):
         diode_ax.plot(winner["nm"], forward, color=colour, label=f"{label}, forward")
         diode_ax.plot(winner["nm"], backward, "--", color=colour, label=f"{label}, backward")
     filter_ax.set(title=PROBLEMS[0], ylabel="transmitted irradiance (W / m² nm)")
-    diode_ax.set(title="diode", ylabel="transmittance")
+    diode_ax.set(title="diode, with dispersive silver", ylabel="transmittance")
     for ax in (filter_ax, diode_ax):
         ax.set(xlabel="wavelength (nm)")
         ax.legend(fontsize="small")

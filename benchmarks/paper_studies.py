@@ -1,5 +1,6 @@
 """The nine studies of Scientific Reports 15, 15187 (2025), as numbers and curves."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,8 +22,9 @@ from binopt.space import Space
 from binopt.surrogates import CNNRegressor, FactorizationMachineRegressor, MLPRegressor
 
 PROBLEMS = ("filter4-48", "diode")
-LOOPS = ("published CNN-IBO", "published FM", "FM")
+LOOPS = ("published CNN-IBO", "published FM", "published FM, short")
 RIVALS = {"DPSO": DPSOSolver, "genetic": GeneticSolver, "bee colony": BeeColonySolver}
+SWARMS = (16, 32, 96)  # each rival gets the best of these population sizes
 LEARNING_RATES = (0.25, 0.5, 1.0, 2.0)
 VARIANTS = {
     "CNN": lambda space: CNNRegressor(space),
@@ -81,25 +83,28 @@ def solvers(sizes):
 @kept
 def _minima(n_bits, n_cycles):
     name = f"filter2-{n_bits}"
-    found = {label: [] for label in ("IBO", *RIVALS, "enumeration")}
-    cycles, n_rows = [], []
-    for index, optimizer in enumerate(published_run(name, 0, n_cycles).snapshots):
-        space, model = optimizer.space_, Counting(optimizer.surrogate_)
-        ibo = IBOSolver(rounding="paper", n_iterations=40)
-        rows = {"IBO": ibo.solve(model, space, random_state=index)[0][0]}
-        for label, rival in RIVALS.items():
-            solver = rival(population_size=64, n_iterations=-(-model.n_rows // 64))
-            rows[label] = solver.solve(optimizer.surrogate_, space, random_state=index)[0][0]
-        if index in enumerated_snapshots(n_bits, n_cycles):
-            rows["enumeration"] = enumerated_minimum(name, n_cycles, index)
-        predictions = optimizer.predict(space.inverse_transform(list(rows.values())))
-        values = dict(zip(rows, predictions, strict=True))
-        for label in found:
-            found[label].append(values.get(label, np.nan))
-        cycles.append(len(optimizer.yi) - N_INITIAL)
-        n_rows.append(model.n_rows)
-    minima = {label: np.array(values) for label, values in found.items()}
-    return {"cycles": np.array(cycles), "minima": minima, "rows_scored": np.mean(n_rows)}
+    snapshots = published_run(name, 0, n_cycles).snapshots
+
+    def value(optimizer, row):
+        return optimizer.predict(optimizer.space_.inverse_transform([row]))[0]
+
+    def measure(solver, optimizers):
+        """Return the minimum of each network, and the mean number of rows asked about."""
+        models = [Counting(optimizer.surrogate_) for optimizer in optimizers]
+        rows = [solver.solve(m, n_bits, random_state=i)[0][0] for i, m in enumerate(models)]
+        return np.array(list(map(value, optimizers, rows))), np.mean([m.n_rows for m in models])
+
+    ibo, n_rows = measure(IBOSolver(rounding="paper", n_iterations=40), snapshots)
+    minima = {"IBO": ibo, "the loop's IBO": measure(IBOSolver(rounding="paper"), snapshots)[0]}
+    for label, rival in RIVALS.items():
+        shapes = [rival(population_size=p, n_iterations=math.ceil(n_rows / p)) for p in SWARMS]
+        best = min(shapes, key=lambda solver: measure(solver, snapshots[::-5])[0].mean())
+        minima[label] = measure(best, snapshots)[0]
+    minima["enumeration"] = np.full(len(snapshots), np.nan)
+    for i in enumerated_snapshots(n_bits, n_cycles):
+        minima["enumeration"][i] = value(snapshots[i], enumerated_minimum(name, n_cycles, i))
+    cycles = np.array([len(optimizer.yi) - N_INITIAL for optimizer in snapshots])
+    return {"cycles": cycles, "minima": minima, "rows_scored": n_rows}
 
 
 def convergence(sizes):

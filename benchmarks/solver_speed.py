@@ -2,14 +2,13 @@
 
     OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/solver_speed.py [--quick]
 
-A full run writes benchmarks/results/solver_speed.json. It needs Linux or macOS.
+A full run writes benchmarks/results/solver_speed.json. It needs Linux.
 """
 
 import argparse
 import json
 import math
-import resource
-import sys
+import re
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -56,17 +55,26 @@ def clock():
     seconds.update(wall=time.perf_counter() - wall, cpu=time.process_time() - cpu)
 
 
-def peak_megabytes():
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+def resident_megabytes(field):
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024 / 1e6
+
+
+@contextmanager
+def memory_meter():
+    """Measure the peak of resident memory above that at the start."""
+    megabytes = {}
+    Path("/proc/self/clear_refs").write_text("5")  # forget earlier peaks
+    warm = resident_megabytes("VmRSS")
+    yield megabytes
+    megabytes["above_warm"] = resident_megabytes("VmHWM") - warm
 
 
 def enumeration(n_bits, n_peer_bits):
     ExhaustiveSolver().solve(Quadratic("glass", 8, 0), 8)
-    model, warm = Quadratic("glass", n_bits, FIRST_SEED), peak_megabytes()
-    with clock() as ours:
+    model = Quadratic("glass", n_bits, FIRST_SEED)
+    with memory_meter() as memory, clock() as ours:
         ExhaustiveSolver().solve(model, n_bits)
-    memory = peak_megabytes() - warm
 
     model = Quadratic("glass", n_peer_bits, FIRST_SEED)
     with clock() as peer:
@@ -76,7 +84,7 @@ def enumeration(n_bits, n_peer_bits):
     return {
         "n_bits": n_bits,
         "seconds": ours,
-        "megabytes_above_warm": memory,
+        "megabytes_above_warm": memory["above_warm"],
         "peer_n_bits": n_peer_bits,
         "peer_seconds": peer,
         "speedup": {kind: 2 ** (n_bits - n_peer_bits) * peer[kind] / ours[kind] for kind in ours},

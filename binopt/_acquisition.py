@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import erfcx, ndtr
 from sklearn.pipeline import Pipeline
 
+from binopt._niches import ClosedBasins
 from binopt.space import Rows, Values
 
 LCB_WIDTH = 2.0  # standard deviations
@@ -32,23 +33,25 @@ def negative_log_expected_improvement(mean: Values, std: Values, best: float) ->
 RULES = {"lcb": lower_confidence_bound, "ei": negative_log_expected_improvement}
 
 
-class _Optimistic:
-    """A model seen through one of `RULES`."""
+class Acquisition:
+    """A model seen through one of `RULES`, as a model to minimise.
 
-    def __init__(self, model: Any, name: str, best: float) -> None:
-        self._model, self._rule, self._best = model, RULES[name], best
+    `best` is the lowest target so far. Rows in the `closed` basins are the worst possible.
+    """
+
+    def __init__(self, model: Any, name: str, best: float, closed: ClosedBasins | None) -> None:
+        self._model, self._rule, self._best, self._closed = model, RULES[name], best, closed
         if hasattr(model, "predict_gradient"):
             # The mean's gradient only leads to candidates; `predict` chooses among them.
             self.predict_gradient = model.predict_gradient
 
     def predict(self, rows: Rows) -> Values:
-        mean, std = self._model.predict(rows, return_std=True)
-        return self._rule(mean, std, self._best)
-
-
-def acquisition_of(model: Any, name: str, best: float) -> Any:
-    """Return what to minimise, as a model. `best` is the lowest target so far."""
-    return model if name == "mean" else _Optimistic(model, name, best)
+        values = np.full(len(rows), np.inf)
+        is_open = ~self._closed.contain(rows) if self._closed else np.ones(len(rows), dtype=bool)
+        if is_open.any():
+            mean, std = self._model.predict(rows[is_open], return_std=True)
+            values[is_open] = self._rule(mean, std, self._best)
+        return values
 
 
 def gives_std(model: Any) -> bool:

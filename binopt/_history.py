@@ -37,6 +37,7 @@ class History:
         self.trials: list[Trial] = []
         self.told: list[Trial] = []  # in the order told
         self.revision = 0  # rises whenever the told data changes
+        self.n_corrections = 0
         self.columns: list[Any] | None = None  # what the user's tables call the sites
         self._pending: dict[bytes, Trial] = {}
         self._told_by_key: dict[bytes, list[Trial]] = {}
@@ -133,7 +134,9 @@ class History:
     def _finish(self, trial: Trial, value: float, info: Any) -> None:
         if self._pending.get(trial.key) is trial:
             del self._pending[trial.key]
-        if not trial.is_told:
+        if trial.is_told:
+            self.n_corrections += 1
+        else:
             self.told.append(trial)
             self._told_by_key.setdefault(trial.key, []).append(trial)
         trial.state, trial.value = ("complete", value) if np.isfinite(value) else ("failed", np.nan)

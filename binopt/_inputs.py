@@ -12,30 +12,41 @@ from binopt.space import Binary, Categorical, Rows, Space, Values, as_plain
 def read_designs(x: Any, space: Space, names: Sequence[Any] | None = None) -> tuple[Rows, bool]:
     """Return one design or many as rows, and whether it was one.
 
-    The columns of a data frame are matched to `names`, or else to the space's own names.
+    A data frame, or one row of it, is read by the labels of `site_labels`.
     """
-    if hasattr(x, "columns"):
-        table = np.asarray(x[site_columns(x, space, names)], dtype=object)
-        return space.transform(table.reshape(len(table), *space.shape)), False
+    if labels := site_labels(x, space, names):
+        is_one = not hasattr(x, "columns")
+        sites = np.asarray(x.loc[labels] if is_one else x[labels], dtype=object)
+        return space.transform(sites.reshape(-1, *space.shape)), is_one
     plain = as_plain(x)
     is_one = plain != [] and _depth(plain) <= len(space.shape)
     return space.transform([plain] if is_one else plain), is_one
 
 
-def site_columns(frame: Any, space: Space, names: Sequence[Any] | None = None) -> list[Any]:
-    """Return the columns of `frame` that hold the sites, in the order of the sites."""
-    columns, wanted = list(frame.columns), list(space.site_names if names is None else names)
-    present = set(columns)
-    if len(present) < len(columns):
-        raise ValueError(f"The table has two columns of the same name: {columns}.")
-    missing = [name for name in wanted if name not in present]
-    if not missing:
-        return wanted
-    # Names that merely look like the space's, such as x1 to x48, are taken in order as well.
-    if names is None and len(columns) == space.n_sites:
-        return columns
+def site_labels(x: Any, space: Space, names: Sequence[Any] | None = None) -> list[Any] | None:
+    """Return the labels under which `x` holds the sites, in their order; None if it has none.
+
+    They are `names`, or the space's own. While there are no `names`, any will do, in order.
+    """
+    if hasattr(x, "columns"):
+        labels = list(x.columns)
+    elif hasattr(x, "loc") and space.shape and _depth(as_plain(x)) == 1:
+        labels = list(x.index)
+        if labels == list(range(len(labels))):
+            return None  # a plain list, as far as anyone can tell
+    else:
+        return None
+    present = set(labels)
+    if len(present) < len(labels):
+        raise ValueError(f"The table has two columns of the same name: {labels}.")
+    for wanted in (names, space.site_names):
+        if wanted and present.issuperset(wanted):
+            return list(wanted)
+    if names is None and len(labels) == space.n_sites:
+        return labels
+    missing = [name for name in names or space.site_names if name not in present]
     raise ValueError(
-        f"The table lacks the columns {missing[:10]}; it has {len(columns)} columns, and a design "
+        f"The table lacks the columns {missing[:10]}; it has {len(labels)} columns, and a design "
         f"has {space.n_sites} sites."
     )
 
@@ -63,10 +74,10 @@ def infer_space(X: Any) -> Space:
     if table.ndim < 2 or not table.size:
         raise ValueError(f"X must be a list of designs of one shape, not of shape {table.shape}.")
     values = list(dict.fromkeys(table.flat))
+    if any(_is_pandas_missing(value) or value != value for value in values):
+        raise ValueError("X has missing entries.")
     if set(values) <= {0, 1}:
         return Space(Binary(table.shape[1:]))
-    if any(value != value for value in values):
-        raise ValueError("X has missing entries (NaN).")
     if len(values) > 50:
         raise ValueError(f"X has {len(values)} different entries; each site needs a few choices.")
     guess = Categorical(sorted(values, key=str), shape=table.shape[1:])
@@ -81,8 +92,12 @@ def _depth(plain: Any) -> int:
 
 
 def _as_float(item: Any, index: int) -> float:
-    if item is None or item is getattr(sys.modules.get("pandas"), "NA", None):
+    if item is None or _is_pandas_missing(item):
         return np.nan
     if isinstance(item, str | complex) or not hasattr(item, "__float__"):
         raise ValueError(f"Value {index} is {item!r}; it must be a real number, or None.")
     return float(item)
+
+
+def _is_pandas_missing(item: Any) -> bool:
+    return "pandas" in sys.modules and item is sys.modules["pandas"].NA

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from typing import Any
 
 from sklearn.base import ClassifierMixin, clone
+from sklearn.pipeline import Pipeline
 
 from binopt import solvers, surrogates
 from binopt._acquisition import RULES, gives_std
-from binopt.space import Space, as_space
+from binopt.space import Space
 
 # The one place that knows the parts by name. Classes are looked up late, to import them late.
 SURROGATES = {
@@ -29,7 +30,7 @@ SOLVERS = {
 AUTO_SOLVERS = {"to_qubo": "annealing", "predict_gradient": "ibo", "predict": "genetic"}
 
 
-def make_surrogate(surrogate: Any, space: Space, seed: int) -> Any:
+def make_surrogate(surrogate: Any, space: Space, seed: int, noisy: bool) -> Any:
     """Return an unfitted regressor of the optimizer's own, with what was left open filled in."""
     if isinstance(surrogate, str):
         check_choice("surrogate", surrogate, SURROGATES)
@@ -39,18 +40,21 @@ def make_surrogate(surrogate: Any, space: Space, seed: int) -> Any:
     if is_classifier or not hasattr(model, "predict"):
         raise TypeError(f"surrogate must be a scikit-learn regressor, not {surrogate!r}.")
     for name, value in model.get_params().items():
-        if name == "space" and value is None:
-            model.set_params(space=space)
-        elif name == "space" and as_space(value).n_columns != space.n_columns:
-            raise ValueError(f"The surrogate is made for {value!r}, not for {space!r}.")
-        elif name.rpartition("__")[2] == "random_state" and value is None:
+        if name.rpartition("__")[2] == "random_state" and value is None:
             model.set_params(**{name: seed})
+
+    # Only the first step of a pipeline sees the rows; to the others, old rows change every time.
+    first = model
+    while isinstance(first, Pipeline):
+        first = first[0]
+    if getattr(first, "space", False) is None:
+        first.set_params(space=space)
+    if hasattr(first, "auto_in_loop"):
+        meanings = first.auto_in_loop(noisy).items()
+        first.set_params(**{name: v for name, v in meanings if getattr(first, name) == "auto"})
     for part in (model, *model.get_params().values()):
-        for name, value in getattr(part, "auto_in_loop", {}).items():
-            if getattr(part, name) == "auto":
-                part.set_params(**{name: value})
-    if hasattr(model, "check"):
-        model.check()
+        if hasattr(part, "check"):
+            part.check(space.n_columns if part is first else None)
     return model
 
 

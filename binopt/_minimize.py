@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -79,12 +80,13 @@ def minimize(
     first = run.start_from(x0, y0, n_calls)
 
     try:
-        message = run.proceed(first, n_calls, callbacks, verbose)
+        return run.result(run.proceed(first, n_calls, callbacks, verbose))
     except BaseException as error:
-        error.result = run.result(f"Ended by {error!r}.")  # type: ignore[attr-defined]
-        error.add_note("The evaluations so far are in the `result` attribute of this exception.")
+        with suppress(AttributeError):  # the exception has a read-only `result` of its own
+            # The model may be what failed, so it is not consulted.
+            error.result = run.result(f"Ended by {error!r}.", use_model=False)  # type: ignore[attr-defined]
+            error.add_note("The evaluations so far are this exception's `result` attribute.")
         raise
-    return run.result(message)
 
 
 class _Run:
@@ -126,12 +128,12 @@ class _Run:
                     bar.update()
                 if callbacks:
                     result = self.result("Running.")
-                    if stoppers := [callback for callback in callbacks if callback(result)]:
+                    if stoppers := [each for each in callbacks if _is_true(each(result))]:
                         return f"Stopped by {stoppers[0]!r}."
         return "Made all calls." if self.n_calls == n_calls else "Evaluated every design."
 
-    def result(self, message: str) -> Result:
-        result = self.optimizer._summarize()
+    def result(self, message: str, use_model: bool = True) -> Result:
+        result = self.optimizer._summarize(use_model)
         result.update(n_calls=self.n_calls, elapsed=time.monotonic() - self.started)
         result.message = message if result.success else f"{message} No design has a value."
         return result
@@ -157,3 +159,8 @@ class _Run:
             logger.warning("Call %d failed: %r", self.n_calls, error)
         else:
             self.optimizer.tell(x, y)
+
+
+def _is_true(answer: Any) -> bool:
+    """Tell True from what a callback returns by the way, such as the count of `file.write`."""
+    return answer is True or answer is np.True_

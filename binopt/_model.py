@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from binopt._acquisition import gives_std
@@ -30,7 +31,7 @@ class Fit:
         if not gives_std(self.surrogate):
             raise ValueError(f"{self.surrogate!r} gives no uncertainty.")
         mean, std = self.surrogate.predict(rows, return_std=True)
-        return self.sign * invert(mean), (invert(mean + std) - invert(mean - std)) / 2
+        return self.sign * invert(mean), self.targets.invert_std(mean, std)
 
 
 class Model:
@@ -45,6 +46,7 @@ class Model:
         self._sign = sign
         # A logarithm would stretch the luckiest draws apart, and bias the estimates.
         self._log = getattr(surrogate, "wants_log_targets", False) and not noisy
+        self._n_corrections = 0
         self._latest: Fit | None = None
 
     def fitted(self, history: History, *, keep: bool) -> Fit:
@@ -52,10 +54,13 @@ class Model:
         if self._latest is None or self._latest.revision != history.revision:
             if not history.has_value:
                 raise NotFittedError("There is no model yet: no design has been told with a value.")
-            surrogate = self.surrogate if keep else copy.deepcopy(self.surrogate)
+            if history.n_corrections > self._n_corrections:
+                surrogate = clone(self.surrogate)  # a warm start would remember the wrong value
+            else:
+                surrogate = self.surrogate if keep else copy.deepcopy(self.surrogate)
             targets = Targets(self._sign * history.values, self._log)
             surrogate.fit(history.rows.copy(), targets.values)
             self._latest = Fit(surrogate, targets, self._sign, history.revision)
         if keep:
-            self.surrogate = self._latest.surrogate
+            self.surrogate, self._n_corrections = self._latest.surrogate, history.n_corrections
         return self._latest

@@ -10,11 +10,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
 
 from binopt._history import History
-from binopt._inputs import infer_space, read_designs, read_trial_numbers, read_values, site_columns
+from binopt._inputs import infer_space, read_designs, read_trial_numbers, read_values, site_labels
 from binopt._method import check_choice
 from binopt._result import SIGNS, Result, summarize
 from binopt._strategy import Strategy
-from binopt.space import Design, Seed, Space, SpaceLike, Values, as_space
+from binopt.space import Design, Seed, Space, SpaceLike, Values, as_plain, as_space
 
 MAX_BATCH = 10_000
 _NOT_GIVEN: Any = object()
@@ -51,7 +51,8 @@ class BinaryActiveOptimizer(BaseEstimator):
     noisy : bool, default=False
         If True, the winner is the told design that the model rates best, not the luckiest draw.
     random_state : int or numpy.random.Generator, optional
-        Makes a run repeatable. Global generators are not used.
+        An integer makes a run repeatable; a generator is drawn from once, at first use. Global
+        generators are left as they were.
 
     Examples
     --------
@@ -134,11 +135,13 @@ class BinaryActiveOptimizer(BaseEstimator):
             raise TypeError("tell needs a value: tell(x, y) or tell(y=y, trial=number).")
         rows, numbers, is_one = self._identify(x, trial)
         values = read_values(y, len(rows if numbers is None else numbers))
-        if is_one or not isinstance(info, list | tuple):
+        info = as_plain(info)
+        if is_one or not isinstance(info, list):
             info = [info] * len(values)
         elif len(info) != len(values):
             raise ValueError(f"Got {len(values)} designs but {len(info)} entries of info.")
         self._study.record(rows, numbers, values, info, replace)
+        self._study.columns = self._study.columns or site_labels(x, self.space_)
 
     def cancel(self, x: Any = _NOT_GIVEN, *, trial: ArrayLike | None = None) -> None:
         """Withdraw pending designs, by design or by number. They may be asked for again."""
@@ -155,7 +158,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         history.record(rows, None, read_values(y, len(rows)), [None] * len(rows))
         if history.has_value:
             strategy.model.fitted(history, keep=True)
-        history.columns = site_columns(X, space) if hasattr(X, "columns") else None
+        history.columns = site_labels(X, space)
         self._history, self._strategy = history, strategy
         return self
 
@@ -174,17 +177,25 @@ class BinaryActiveOptimizer(BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, and keep the history. The model is fitted anew when next needed."""
-        if "space" in params and self._history and self._history.trials:
-            space = params["space"]
-            if space is not None and as_space(space) != self._history.space:
+        self._strategy = None  # a nested parameter is set without assigning to this object
+        return super().set_params(**params)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "space" and self._history is not None and value is not None:
+            if not self._history.trials:
+                self._history = None
+            elif as_space(value) != self._history.space:
                 raise ValueError(
-                    f"The history belongs to {self._history.space}, not to {space!r}; "
+                    f"The history belongs to {self._history.space}, not to {value!r}; "
                     "make a new optimizer."
                 )
-        elif "space" in params:
-            self._history = None
-        self._strategy = None
-        return super().set_params(**params)
+        if not name.startswith("_"):
+            self._strategy = None
+        super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        # Notebooks and scikit-learn evaluate every name listed, which would train a network.
+        return sorted(set(object.__dir__(self)) - {"surrogate_", "solver_", "_plan"})
 
     @property
     def pending(self) -> dict[int, Design]:
@@ -239,12 +250,12 @@ class BinaryActiveOptimizer(BaseEstimator):
     def _make_strategy(self, space: Space) -> Strategy:
         return Strategy(**self.get_params(deep=False) | {"space": space})
 
-    def _summarize(self) -> Result:
+    def _summarize(self, use_model: bool = True) -> Result:
         """Return the result so far, even if it has no winner."""
         check_choice("direction", self.direction, SIGNS)
         history = self._study
         scores = history.values
-        if self.noisy and history.has_value:
+        if use_model and self.noisy and history.has_value:
             estimates = self._plan.model.fitted(history, keep=False).predict(history.rows)
             scores = np.where(np.isnan(scores), np.nan, estimates)
         return summarize(history, self.direction, scores)

@@ -40,6 +40,8 @@ class Result(OptimizeResult):
         Whether any has a value.
     direction : {"minimize", "maximize"}
     space : Space
+    site_names : list
+        The columns of `to_dataframe`: those of the first data frame told, or the space's own.
     """
 
     def to_dataframe(self) -> "pd.DataFrame":
@@ -49,7 +51,7 @@ class Result(OptimizeResult):
         sites = np.array(self.x_iters, dtype=self.space.block.dtype)
         sites = sites.reshape(self.nfev, self.space.n_sites)
         index = pd.Index(self.trials, name="trial")
-        frame = pd.DataFrame(sites, index, self.space.site_names, dtype=sites.dtype)
+        frame = pd.DataFrame(sites, index, self.site_names, dtype=sites.dtype)
         more = {"y": self.func_vals}
         if any(info is not None for info in self.infos):
             more["info"] = self.infos
@@ -107,4 +109,5 @@ def summarize(history: History, direction: str, scores: Values) -> Result:
         success=history.has_value,
         direction=direction,
         space=history.space,
+        site_names=list(history.columns or history.space.site_names),
     )

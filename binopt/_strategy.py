@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from binopt._acquisition import acquisition_of
+from binopt._acquisition import Acquisition
 from binopt._history import History
 from binopt._method import check_choice, choose_acquisition, make_solver, make_surrogate
 from binopt._model import Fit, Model
+from binopt._niches import ClosedBasins, close_basins
 from binopt._result import SIGNS
 from binopt.space import Rows, Seed, Space, Values
 
 N_INITIAL_POINTS = 10
 N_STARTS = 8  # known designs that a solver is given to start from
-CANDIDATES_EACH = 16  # rows asked of the solver for each design of a batch
+SPARE_CANDIDATES = 128  # rows asked of the solver beyond a batch, to choose distant ones from
 
 
 class Strategy:
@@ -41,9 +42,9 @@ class Strategy:
         self._avoid_known = on_duplicate == "next_best"
         self._seed = int(np.random.default_rng(random_state).integers(2**32))
 
-        regressor = make_surrogate(surrogate, space, self._seed)
+        regressor = make_surrogate(surrogate, space, self._seed, noisy)
         self._acquisition = choose_acquisition(acquisition, regressor)
-        self.solver = make_solver(solver, acquisition_of(regressor, self._acquisition, 0.0), space)
+        self.solver = make_solver(solver, self._objective(regressor), space)
         self.model = Model(regressor, SIGNS[direction], noisy)
 
     def next_rows(self, history: History, n: int, *, keep: bool) -> Rows:
@@ -58,6 +59,11 @@ class Strategy:
         rest = space.sample_new(n - len(rows), taken.union(space.keys(rows)), rng)
         return np.vstack([rows, rest])
 
+    def _objective(self, model: Any, best: float = 0.0, closed: ClosedBasins | None = None) -> Any:
+        if self._acquisition == "mean":
+            return model
+        return Acquisition(model, self._acquisition, best, closed)
+
     def _has_enough(self, values: Values) -> bool:
         """Tell whether there is anything to learn: two outcomes, and the first designs done."""
         return len(values) >= self._n_initial and len(np.unique(values)) > 1
@@ -65,13 +71,15 @@ class Strategy:
     def _minima(self, history: History, fit: Fit, n: int, rng: np.random.Generator) -> Rows:
         """Return at most `n` low rows of the acquisition, apart from each other and the pending."""
         space, pending = history.space, history.pending_rows
-        objective = acquisition_of(fit.surrogate, self._acquisition, fit.targets.values.min())
+        known, targets = history.rows, fit.targets.values
+        closed = None if self._acquisition == "mean" else close_basins(space, known, targets, rng)
+        objective = self._objective(fit.surrogate, targets.min(), closed)
         alone = n == 1 and not len(pending)
         exclude = starts = None  # a search that may end on a known design should not start on one
         if self._avoid_known:
-            exclude = np.vstack([history.rows, pending])
-            starts = history.rows[_promising(fit.targets.values, rng)]
-        wanted = 1 if alone else CANDIDATES_EACH * (n + 1)
+            exclude = np.vstack([known, pending])
+            starts = _promising(known, targets, closed, rng)
+        wanted = 1 if alone else n + SPARE_CANDIDATES
         found, values = self.solver.solve(
             objective, space, wanted, exclude=exclude, starts=starts, random_state=rng
         )
@@ -84,12 +92,16 @@ class Strategy:
         return _spread(rows[np.argsort(values, kind="stable")], pending, n, space)
 
 
-def _promising(targets: Values, rng: np.random.Generator) -> np.ndarray:
-    """Pick the best few, and a few more from the better half, which may lie in other basins."""
-    order = np.argsort(targets, kind="stable")
-    best = np.arange(min(N_STARTS // 2, len(order)))
-    others = (len(order) / 2 * rng.random(N_STARTS // 2) ** 2).astype(int)
-    return order[np.union1d(best, others)]
+def _promising(
+    known: Rows, targets: Values, closed: ClosedBasins | None, rng: np.random.Generator
+) -> Rows:
+    """Pick the best few open rows, and a few more from their better half."""
+    ranked = known[np.argsort(targets, kind="stable")]
+    if closed and (is_open := ~closed.contain(ranked)).any():
+        ranked = ranked[is_open]
+    best = np.arange(min(N_STARTS // 2, len(ranked)))
+    others = (len(ranked) / 2 * rng.random(N_STARTS // 2) ** 2).astype(int)
+    return ranked[np.union1d(best, others)]
 
 
 def _spacing(space: Space) -> int:

@@ -33,7 +33,15 @@ class Targets:
 
     def invert(self, targets: Values) -> Values:
         """Return the values that `targets` stand for."""
+        heights = self._unwarp(targets)
+        # Measured from the nearest known value, a small error never spans a gap that was closed.
+        nearest = np.searchsorted((self._heights[1:] + self._heights[:-1]) / 2, heights)
+        return 4 * (self._quarters[nearest] + (heights - self._heights[nearest]) * self._unit)
+
+    def invert_std(self, targets: Values, std: Values) -> Values:
+        """Return the spread in values that a spread `std` around `targets` stands for."""
+        return 4 * self._unit * (self._unwarp(targets + std) - self._unwarp(targets - std)) / 2
+
+    def _unwarp(self, targets: Values) -> Values:
         warped = targets * self._scale + self._offset
-        heights = self._knee * np.expm1(warped) if self._knee else warped
-        beyond = heights - np.clip(heights, 0, self._heights[-1])
-        return 4 * (np.interp(heights, self._heights, self._quarters) + beyond * self._unit)
+        return self._knee * np.expm1(warped) if self._knee else warped

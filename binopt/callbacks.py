@@ -69,5 +69,5 @@ class StopOnNoProgress:
         """Tell whether to stop."""
         if result.n_calls < self.patience or result.nfev <= self.patience:
             return False
-        best = np.fmin.accumulate(SIGNS[result.direction] * result.scores)
-        return bool(best[-1 - self.patience] - best[-1] <= self.min_delta)
+        best = np.minimum.accumulate(np.fmin(SIGNS[result.direction] * result.scores, np.inf))
+        return bool(best[-1] >= best[-1 - self.patience] - self.min_delta)

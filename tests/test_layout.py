@@ -17,6 +17,7 @@ LAYERS = [
     "_result",
     "_targets",
     "surrogates",
+    "_niches",
     "_acquisition",
     "solvers",
     "_method",

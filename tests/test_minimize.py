@@ -4,6 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.optimize import OptimizeResult
+from sklearn.neighbors import KNeighborsRegressor
 
 import binopt
 from binopt.callbacks import StopAtDeadline, StopAtValue, StopOnNoProgress
@@ -94,6 +95,26 @@ def test_ctrl_c_loses_no_evaluation():
     with pytest.raises(KeyboardInterrupt) as caught:
         minimize(interrupted, 8)
     assert caught.value.result.func_vals.tolist() == list(range(7))
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize("n_calls", [10, 30])
+def test_a_failing_surrogate_loses_no_evaluation(noisy, n_calls):
+    try:
+        result = minimize(sum, 12, n_calls=n_calls, surrogate=KNeighborsRegressor(15), noisy=noisy)
+    except ValueError as error:
+        result = error.result
+    assert result.func_vals.tolist() == np.sum(result.x_iters, axis=1).tolist()
+    assert result.nfev == 10
+
+
+def test_only_true_stops_a_run():
+    assert minimize(sum, 8, n_calls=5, callback=lambda result: result.nfev).nfev == 5
+    assert minimize(sum, 8, n_calls=5, callback=lambda result: np.int64(result.nfev) == 2).nfev == 2
+
+
+def test_failures_alone_are_no_progress():
+    assert minimize(lambda x: None, 8, callback=StopOnNoProgress(5)).nfev == 6
 
 
 def test_the_progress_bar_goes_to_standard_error_on_request(capsys):

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from binopt import BinaryActiveOptimizer, SpaceExhausted, solvers
 from binopt._method import SOLVERS
 from binopt.space import Binary, Categorical
-from binopt.surrogates import CNNRegressor, MLPRegressor
+from binopt.surrogates import CNNRegressor, MLPRegressor, TorchRegressor
 
 QUICK_IBO = solvers.IBOSolver(population_size=16, n_iterations=6)
 METHODS = {
@@ -128,9 +128,60 @@ def test_the_search_improves_on_awkward_values(make, reported, first_values):
     assert np.median([linear(x) for x in optimizer.Xi[-20:]]) < np.quantile(random, 0.2)
 
 
-def test_a_failing_region_is_avoided_though_it_looks_best(make):
-    optimizer = run(make(), lambda x: None if x[0] else linear(x) - 5 * x[0], 70)
-    assert np.isnan(optimizer.yi[30:]).mean() < 0.25
+def test_a_failing_region_is_avoided_though_it_holds_the_optimum(make):
+    def func(x):
+        return None if x[:6].sum() >= 5 else x[6:].sum() - 2 * x[:6].sum()
+
+    optimizer = run(make(), func, 120)
+    assert np.isnan(optimizer.yi[60:]).mean() < 0.3
+    assert optimizer.get_result().fun <= -7
+
+
+def test_a_corrected_value_reaches_the_model(make):
+    optimizer = with_data(make(), 300)
+    best = optimizer.get_result()
+    optimizer.tell(best.x, None, replace=True)
+    optimizer.ask()
+    optimizer.tell(best.x, best.fun, replace=True)
+    assert optimizer.predict(best.x)[0] < np.quantile(optimizer.yi, 0.05)
+
+
+def test_a_huge_step_in_the_values_does_not_blur_predictions():
+    def func(x):
+        return linear(x) + 1e9 * x[0]
+
+    optimizer = with_data(BinaryActiveOptimizer(20, surrogate=BayesianRidge()), 200, func)
+    mean, std = optimizer.predict(designs := Binary(20).rvs(50, random_state=2), return_std=True)
+    np.testing.assert_allclose(mean, [func(x) for x in designs], rtol=0, atol=0.01)
+    assert std.max() < 0.01
+
+
+def test_assigning_a_parameter_is_setting_it():
+    optimizer = with_data(BinaryActiveOptimizer(20, surrogate=LinearRegression()), func=sum)
+    assert not optimizer.suggest().any()
+    optimizer.direction = "maximize"
+    assert optimizer.suggest().all()
+
+
+def test_showing_the_optimizer_trains_nothing():
+    class Untrainable(LinearRegression):
+        def fit(self, X, y):
+            pytest.fail("fitted")
+
+    optimizer = with_data(BinaryActiveOptimizer(20, surrogate=Untrainable()))
+    assert "ask" in dir(optimizer)
+    assert "Untrainable" in optimizer._repr_html_()
+
+
+def test_only_the_first_step_of_a_pipeline_gets_the_space_and_a_warm_start():
+    def last_step(*steps):
+        optimizer = BinaryActiveOptimizer(Binary((2, 4)), surrogate=make_pipeline(*steps))
+        return with_data(optimizer, 12, np.sum).surrogate_[-1]
+
+    alone = last_step(CNNRegressor(max_epochs=1))
+    assert (alone.space.shape, alone.warm_start) == ((2, 4), True)
+    behind = last_step(StandardScaler(), CNNRegressor(max_epochs=1))
+    assert (behind.space, behind.warm_start) == (None, "auto")
 
 
 def test_maximising_mirrors_minimising(make):
@@ -150,6 +201,52 @@ def test_with_noise_the_model_picks_the_winner(make):
     result = make(3, noisy=True).fit(X, y).get_result()
     assert result.x.tolist() == [0, 0, 0]
     assert result.fun == pytest.approx(0, abs=0.35)
+
+
+def test_with_noise_the_estimate_is_not_the_lucky_value_of_a_design_told_once(make):
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(200, 20))
+    true = X @ WEIGHTS / 4
+    y = true + rng.normal(size=200)
+    optimizer = make(noisy=True)
+    optimizer.tell(X[:150], y[:150])
+    for x, value in zip(X[150:], y[150:], strict=True):
+        optimizer.tell(x, value)
+        if len(optimizer.yi) % 10 == 0:
+            optimizer.cancel(optimizer.ask())
+    assert np.std(optimizer.predict(X) - true) < 0.55  # the noise is 1
+    assert optimizer.get_result().fun > y.min() + 0.5
+
+
+def test_a_stalled_search_leaves_a_broad_basin_for_a_deeper_one():
+    class Knowing(LinearRegression):
+        """Knows the broad basin round all zeros, and underrates the one round all ones."""
+
+        def predict(self, X, return_std=False):
+            ones = X.sum(axis=1)
+            mean = np.minimum(0.1 * ones, 0.5 + 0.1 * (20 - ones))
+            return (mean, 0 * mean) if return_std else mean
+
+    def best(acquisition):
+        parts = {"surrogate": Knowing(), "solver": solvers.LocalSearchSolver(n_iterations=60)}
+        optimizer = BinaryActiveOptimizer(20, **parts, acquisition=acquisition, random_state=0)
+        optimizer.tell([np.zeros(20), 1 - np.eye(20)[0]], [0, 5])
+        return run(optimizer, lambda x: -1 if x.all() else x.sum(), 70).get_result().fun
+
+    assert (best("mean"), best("lcb")) == (0, -1)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("acquisition", ["lcb", "ei"])
+def test_every_solver_copes_with_closed_basins(solver, acquisition):
+    parts = {"surrogate": BayesianRidge(), "solver": quick_solver(solver)}
+    if solver == "ibo":
+        parts["surrogate"] = METHODS["mlp"]["surrogate"]
+    optimizer = BinaryActiveOptimizer(7, **parts, acquisition=acquisition, random_state=0)
+    optimizer.tell([0] * 7, 0)
+    for _ in range(31):
+        optimizer.tell(batch := [optimizer.ask(), *optimizer.ask(3)], np.sum(batch, axis=1))
+    assert len(np.unique(optimizer.Xi, axis=0)) == 125
 
 
 @pytest.mark.parametrize("categories", [[1, "1", 1.5, None], list("abc"), [1, 2, 3, 4, 5]])
@@ -259,6 +356,8 @@ def test_each_combination_works_or_is_refused_at_the_first_ask(
         ({"surrogate": LogisticRegression()}, "regressor"),
         ({"surrogate": CNNRegressor(n_channels=0)}, "n_channels"),
         ({"surrogate": CNNRegressor(Binary(5))}, r"Binary\(5\)"),
+        ({"surrogate": make_pipeline(StandardScaler(), MLPRegressor(dropout=2))}, "dropout"),
+        ({"surrogate": TorchRegressor(lambda n: torch.nn.Linear(n, 2))}, "one value a row"),
         ({"acquisition": "ucb"}, "'lcb'"),
         ({"on_duplicate": "skip"}, "'next_best'"),
         ({"direction": "max"}, "'maximize'"),

@@ -224,6 +224,29 @@ def test_columns_of_a_table_are_matched_by_name():
         optimizer.predict(table.rename(columns={"b": "c"}))
 
 
+def test_the_first_table_names_the_sites_for_rows_tables_and_results():
+    optimizer, table = unmodelled(3), pd.DataFrame({"a": [1], "b": [1], "c": [0]})
+    optimizer.tell(table, [1])
+    optimizer.tell(table[["c", "b", "a"]], [2])
+    optimizer.tell(table[["c", "b", "a"]].iloc[0], 3)
+    optimizer.tell(pd.Series([1, 1, 0]), 4)
+    assert np.array(optimizer.Xi).tolist() == [[1, 1, 0]] * 4
+    assert list(optimizer.get_result().to_dataframe()) == ["a", "b", "c", "y"]
+
+
+def test_columns_of_designs_values_and_info_are_told_together():
+    optimizer = unmodelled()
+    table = pd.DataFrame({"design": optimizer.ask(3), "job": [101, 102, 103]}, index=[7, 8, 9])
+    optimizer.tell(table.design, map(sum, table.design), info=table.job)
+    assert (optimizer.pending, optimizer.get_result().infos) == ({}, [101, 102, 103])
+
+
+@pytest.mark.parametrize("dtype", ["Int64", float])
+def test_a_blank_in_the_designs_is_named(dtype):
+    with pytest.raises(ValueError, match="missing entries"):
+        unmodelled(None).fit(pd.DataFrame({"a": [0, 1], "b": [1, None]}, dtype=dtype), [1, 2])
+
+
 def test_a_results_table_is_read_back_whatever_its_column_order():
     space = Categorical([1, "1", 1.5, None], shape=(2, 2))
     optimizer = unmodelled(space)

@@ -84,6 +84,10 @@ class GratingDiode(Problem):
         self.spacer_nm = positive("spacer_nm", spacer_nm)
         self.metal, self.dielectric = as_material(metal), as_material(dielectric)
         self.wavelength_nm = positive("wavelength_nm", wavelength_nm)
+        if self.period_nm < self.wavelength_nm / 100:
+            raise ValueError(
+                f"period_nm={period_nm!r} is under 1% of the wavelength. Lengths are in nm."
+            )
         self.angle_deg, self.polarization = angle_deg, polarization
         if not isinstance(neck, Real) or not (neck == 0 or 0.01 <= float(neck) <= 0.4):
             raise ValueError(f"neck must be 0, or from 0.01 to 0.4 of a pixel, not {neck!r}.")
@@ -169,7 +173,9 @@ class GratingDiode(Problem):
     def __repr__(self) -> str:
         return (
             f"GratingDiode(n_pixels={self.space.shape[1]}, period_nm={self.period_nm:g}, "
-            f"wavelength_nm={self.wavelength_nm:g}, resolution={self.resolution})"
+            f"metal={self.metal!r}, wavelength_nm={self.wavelength_nm:g}, "
+            f"angle_deg={self.angle_deg:g}, polarization={self.polarization!r}, "
+            f"resolution={self.resolution})"
         )
 
 

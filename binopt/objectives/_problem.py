@@ -51,6 +51,15 @@ class Problem(ABC):
         with ThreadPoolExecutor(n_threads) as pool:
             return np.concatenate(list(pool.map(self._evaluate, chunks)))
 
+    def __setattr__(self, name: str, value: object) -> None:
+        # Tables are computed from the parameters once, and would not follow a change.
+        if name in vars(self):
+            raise AttributeError(f"{name} is fixed; make a new {type(self).__name__} instead.")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} on {self.space!r}>"
+
     @abstractmethod
     def _evaluate(self, levels: Levels) -> Values:
         """Return the value of each design, from the category index at each of its sites."""

@@ -1,6 +1,6 @@
 """Simulated annealing, with temperatures taken from the model."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,8 +22,9 @@ class AnnealingSolver(Solver):
     ----------
     population_size : int, default=16
         The number of chains.
-    n_iterations : int, default=256
+    n_iterations : int or "auto", default="auto"
         The number of temperatures. At each, a chain tries one move, or on a QUBO one at every site.
+        "auto" is 256, or without a QUBO twice the neighbours of a design if that is more.
 
     Examples
     --------
@@ -33,13 +34,16 @@ class AnnealingSolver(Solver):
     array([[1., 1.]])
     """
 
-    def __init__(self, *, population_size: int = 16, n_iterations: int = 256) -> None:
+    def __init__(
+        self, *, population_size: int = 16, n_iterations: int | Literal["auto"] = "auto"
+    ) -> None:
         self.population_size = population_size
         self.n_iterations = n_iterations
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size", "n_iterations")
+        self._check_counts("population_size")
+        self._check_counts("n_iterations", auto=True)
 
     def search(self, search: Search) -> None:
         """Anneal the model, or its QUBO."""
@@ -53,7 +57,8 @@ class AnnealingSolver(Solver):
         # Taking the moves in turn tries them all sooner than drawing them does.
         first_moves = rng.integers(space.n_neighbors + 1, size=size)
         typical_cost = 0.0
-        for step, heat in enumerate(np.geomspace(_HOT, _COLD, self.n_iterations - 1)):
+        heats = np.geomspace(_HOT, _COLD, search.n_iterations(self.n_iterations, 256) - 1)
+        for step, heat in enumerate(heats):
             trials = space.step(rows, first_moves + step)
             trial_values = search.score(trials)
             with np.errstate(invalid="ignore"):  # between two infinite values
@@ -69,7 +74,8 @@ class AnnealingSolver(Solver):
     def _run_chains(self, qubo: Qubo) -> Rows:
         """Return the local minimum that each compiled chain ends in."""
         rows = qubo.search.population(self.population_size)
-        return qubo.descend(qubo.anneal(rows, _temperatures(qubo, self.n_iterations)))
+        temperatures = _temperatures(qubo, qubo.n_iterations(self.n_iterations))
+        return qubo.descend(qubo.anneal(rows, temperatures))
 
 
 def _temperatures(qubo: Qubo, n: int) -> Values:

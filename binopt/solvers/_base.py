@@ -60,6 +60,10 @@ class Search:
         starts = self.starts[:size]
         return np.vstack([starts, self.space.sample(size - len(starts), self.rng)])
 
+    def n_iterations(self, setting: int | str, least: int) -> int:
+        """Resolve "auto": `least`, or in a large space enough to try every move twice."""
+        return max(least, 2 * self.space.n_neighbors) if isinstance(setting, str) else setting
+
     def renew(self, rows: Rows) -> Rows:
         """Return `rows`, with those that are excluded or came here before moved a few sites on.
 
@@ -189,9 +193,10 @@ class Solver(BaseEstimator, ABC):
             rng=np.random.default_rng(random_state),
         )
 
-    def _check_counts(self, *names: str) -> None:
+    def _check_counts(self, *names: str, auto: bool = False) -> None:
         for name in names:
-            check_scalar(getattr(self, name), name, Integral, min_val=1)
+            if not (auto and getattr(self, name) == "auto"):
+                check_scalar(getattr(self, name), name, Integral, min_val=1)
 
     def _check_reals(self, *names: str, high: float = np.inf) -> None:
         for name in names:

@@ -1,6 +1,6 @@
 """The artificial bee colony, on discrete sites."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,8 +20,9 @@ class BeeColonySolver(Solver):
     ----------
     population_size : int, default=32
         The number of bees.
-    n_iterations : int, default=128
+    n_iterations : int or "auto", default="auto"
         The number of times that each flies.
+        "auto" is 128, or twice the neighbours of a design if that is more.
     patience : int, optional
         The number of failed visits after which a source is replaced by a random one. By default,
         twice the number of neighbours of a design.
@@ -35,7 +36,11 @@ class BeeColonySolver(Solver):
     """
 
     def __init__(
-        self, *, population_size: int = 32, n_iterations: int = 128, patience: int | None = None
+        self,
+        *,
+        population_size: int = 32,
+        n_iterations: int | Literal["auto"] = "auto",
+        patience: int | None = None,
     ) -> None:
         self.population_size = population_size
         self.n_iterations = n_iterations
@@ -43,7 +48,8 @@ class BeeColonySolver(Solver):
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size", "n_iterations")
+        self._check_counts("population_size")
+        self._check_counts("n_iterations", auto=True)
         if self.patience is not None:
             self._check_counts("patience")
 
@@ -60,7 +66,7 @@ class BeeColonySolver(Solver):
         best = np.argsort(values, kind="stable")[:n_sources]
         sources, values = rows[best], values[best]
         failures = np.zeros(n_sources, dtype=int)
-        for _ in range(self.n_iterations - 1):
+        for _ in range(search.n_iterations(self.n_iterations, 128) - 1):
             # A spent source ranks last, and its employed bee scouts for a random one.
             spent = np.flatnonzero(failures > patience)
             sources[spent], values[spent] = space.sample(len(spent), rng), np.inf

@@ -1,6 +1,6 @@
 """Discrete particle swarm optimisation."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit
@@ -16,8 +16,9 @@ class DPSOSolver(Solver):
     ----------
     population_size : int, default=32
         The number of particles.
-    n_iterations : int, default=128
+    n_iterations : int or "auto", default="auto"
         The number of times that the swarm is scored.
+        "auto" is 128, or twice the neighbours of a design if that is more.
     inertia : float, default=1.0
         The share of its velocity that a particle keeps. Below 1, settled bits drift back to chance.
     cognitive : float, default=4.0
@@ -39,7 +40,7 @@ class DPSOSolver(Solver):
         self,
         *,
         population_size: int = 32,
-        n_iterations: int = 128,
+        n_iterations: int | Literal["auto"] = "auto",
         inertia: float = 1.0,
         cognitive: float = 4.0,
         social: float = 1.0,
@@ -54,7 +55,8 @@ class DPSOSolver(Solver):
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size", "n_iterations")
+        self._check_counts("population_size")
+        self._check_counts("n_iterations", auto=True)
         self._check_reals("inertia", "cognitive", "social")
         if self.max_velocity is not None:
             self._check_reals("max_velocity")
@@ -66,7 +68,7 @@ class DPSOSolver(Solver):
         rows = search.population(self.population_size)
         bests, best_values = rows.copy(), search.score(rows)
         velocities = np.zeros_like(rows)
-        for _ in range(self.n_iterations - 1):
+        for _ in range(search.n_iterations(self.n_iterations, 128) - 1):
             own_pull, swarm_pull, chance = rng.random((3, *rows.shape))
             velocities *= self.inertia
             velocities += self.cognitive * own_pull * (bests - rows)

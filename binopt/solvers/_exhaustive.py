@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class ExhaustiveSolver(Solver):
-    """Score every design: exact, and in constant memory.
+    """Score every design: exact, in memory that does not grow with the space.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ class ExhaustiveSolver(Solver):
         if self.max_states == "auto":
             limit = 2**36 if can_compile(model, space) else 2**26
         else:
-            self._check_counts("max_states")
+            self._check_reals("max_states")
             limit = self.max_states
         if space.size > limit:
             count = f"{space.size:,}" if space.size < 10**18 else "over 10**18"

@@ -1,6 +1,6 @@
 """A genetic algorithm with tournaments, uniform crossover and survival of the best."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,8 +15,9 @@ class GeneticSolver(Solver):
     ----------
     population_size : int, default=32
         The number of survivors, and of children in a generation.
-    n_iterations : int, default=128
+    n_iterations : int or "auto", default="auto"
         The number of generations.
+        "auto" is 128, or twice the neighbours of a design if that is more.
     crossover_rate : float, default=0.9
         The share of children that have two parents.
     n_mutations : float, default=0.5
@@ -34,7 +35,7 @@ class GeneticSolver(Solver):
         self,
         *,
         population_size: int = 32,
-        n_iterations: int = 128,
+        n_iterations: int | Literal["auto"] = "auto",
         crossover_rate: float = 0.9,
         n_mutations: float = 0.5,
     ) -> None:
@@ -45,7 +46,8 @@ class GeneticSolver(Solver):
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size", "n_iterations")
+        self._check_counts("population_size")
+        self._check_counts("n_iterations", auto=True)
         self._check_reals("crossover_rate", high=1)
         self._check_reals("n_mutations")
 
@@ -54,7 +56,7 @@ class GeneticSolver(Solver):
         space, rng, size = search.space, search.rng, self.population_size
         rows = search.population(size)
         values = search.score(rows)
-        for _ in range(self.n_iterations - 1):
+        for _ in range(search.n_iterations(self.n_iterations, 128) - 1):
             first, second = rng.integers(size, size=(2, 2, size))
             mothers, fathers = rows[np.where(values[first] <= values[second], first, second)]
             crossed = rng.random((size, 1)) < self.crossover_rate

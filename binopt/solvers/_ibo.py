@@ -11,7 +11,7 @@ from binopt.space import Rows, Seed, Space, SpaceLike, Values
 
 BETA_1, BETA_2 = 0.9, 0.999  # Adam's customary memories
 STEP, MOMENTUM, SHAKE = 0.3, 0.6, 0.25  # of the annealed update; the first and last in bits
-POLISH_ROUNDS, POLISH_DESIGNS, POLISH_FLIPS = 3, 16, 32
+POLISH_ROUNDS, POLISH_FLIPS = 3, 32
 
 
 class IBOTrace(NamedTuple):
@@ -38,8 +38,10 @@ class IBOSolver(Solver):
 
     Parameters
     ----------
-    population_size : int, default=96
-        The number of starts.
+    population_size : int or "auto", default="auto"
+        The number of starts. "auto" is 32 if `solve` is given starts, as it is by an optimizer.
+        From random ones alone it takes more to find a narrow minimum: 1,024 up to 32 bits, and
+        fewer above for about the same cost. With the published rounding it is 96.
     n_iterations : int or "auto", default="auto"
         Gradient steps from each. "auto" is 12, or with the published rounding one for every
         8 bits, from 2 to 12: in the published loop longer descents keep ending on known designs,
@@ -64,7 +66,7 @@ class IBOSolver(Solver):
     def __init__(
         self,
         *,
-        population_size: int = 96,
+        population_size: int | Literal["auto"] = "auto",
         n_iterations: int | Literal["auto"] = "auto",
         learning_rate: float = 1.0,
         rounding: Literal["annealed", "paper"] = "annealed",
@@ -76,9 +78,7 @@ class IBOSolver(Solver):
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse a model without gradients, and bad parameters."""
-        self._check_counts("population_size")
-        if self.n_iterations != "auto":
-            self._check_counts("n_iterations")
+        self._check_counts("population_size", "n_iterations", auto=True)
         self._check_reals("learning_rate")
         if self.rounding not in ("annealed", "paper"):
             raise ValueError(f'rounding is "annealed" or "paper", not {self.rounding!r}.')
@@ -93,7 +93,7 @@ class IBOSolver(Solver):
         candidates = _Candidates(search)
         candidates.add(np.vstack([rows for _, rows in self._iterates(search)]))
         for _ in range(POLISH_ROUNDS if self.rounding == "annealed" else 0):
-            if len(rows := candidates.take_best(POLISH_DESIGNS)):
+            if len(rows := candidates.take_best(max(16, self._n_starts(search) // 2))):
                 candidates.add(_promising_flips(search, rows))
 
     def trace(
@@ -110,6 +110,13 @@ class IBOSolver(Solver):
         values = (np.array([search.predict(step) for step in path]) for path in (soft_rows, rows))
         return IBOTrace(soft_rows, rows, *values)
 
+    def _n_starts(self, search: Search) -> int:
+        if self.population_size != "auto":
+            return self.population_size
+        if self.rounding == "paper":
+            return 96
+        return 32 if len(search.starts) else min(max(32, 2**15 // search.space.n_columns), 1024)
+
     def _n_steps(self, space: Space) -> int:
         if self.n_iterations != "auto":
             return self.n_iterations
@@ -117,7 +124,7 @@ class IBOSolver(Solver):
 
     def _iterates(self, search: Search) -> Iterator[tuple[Rows, Rows]]:
         """Yield the soft designs z and the rounded ones x, at the start and after each step."""
-        x = z = search.population(self.population_size)
+        x = z = search.population(self._n_starts(search))
         yield z, x
         mean, mean_square = np.zeros_like(z), np.zeros_like(z)
         n_steps = self._n_steps(search.space)

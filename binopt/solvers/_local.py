@@ -1,6 +1,6 @@
 """Iterated local search: descend to a local minimum, jump a little way off, and descend again."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,8 +19,9 @@ class LocalSearchSolver(Solver):
     ----------
     population_size : int, default=16
         The number of descents that run side by side.
-    n_iterations : int, default=256
+    n_iterations : int or "auto", default="auto"
         The number of moves that each tries, or on a QUBO the number of minima that each visits.
+        "auto" is 256, or without a QUBO twice the neighbours of a design if that is more.
 
     Examples
     --------
@@ -30,13 +31,16 @@ class LocalSearchSolver(Solver):
     array([[0., 1.]])
     """
 
-    def __init__(self, *, population_size: int = 16, n_iterations: int = 256) -> None:
+    def __init__(
+        self, *, population_size: int = 16, n_iterations: int | Literal["auto"] = "auto"
+    ) -> None:
         self.population_size = population_size
         self.n_iterations = n_iterations
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size", "n_iterations")
+        self._check_counts("population_size")
+        self._check_counts("n_iterations", auto=True)
 
     def search(self, search: Search) -> None:
         """Descend on the model, or on its QUBO."""
@@ -49,7 +53,7 @@ class LocalSearchSolver(Solver):
         homes, home_values = rows.copy(), values.copy()
         first_moves = search.rng.integers(space.n_neighbors + 1, size=size)
         failures = np.zeros(size, dtype=int)
-        for step in range(self.n_iterations - 1):
+        for step in range(search.n_iterations(self.n_iterations, 256) - 1):
             trials = space.step(rows, first_moves + step)
             # The moves are taken in turn, so this many failures in a row prove a local minimum.
             if (stuck := failures >= space.n_neighbors).any():
@@ -65,7 +69,7 @@ class LocalSearchSolver(Solver):
         qubo = Qubo(search)
         homes = qubo.descend(search.population(self.population_size))
         home_energies = qubo.energies(homes)
-        for _ in range(self.n_iterations - 1):
+        for _ in range(qubo.n_iterations(self.n_iterations) - 1):
             rows = qubo.descend(_jump(search, homes))
             energies = qubo.energies(rows)
             better = energies <= home_energies

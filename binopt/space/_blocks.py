@@ -1,7 +1,7 @@
 """Arrays of sites that each take one of a few values, and their binary code."""
 
 import math
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Iterator, Set
 from itertools import repeat
 from numbers import Integral
 from typing import Any
@@ -22,7 +22,7 @@ class Categorical:
     Parameters
     ----------
     categories : sequence
-        Distinct single values of any type: text, numbers, None, or hashable objects.
+        Distinct single values of any type: text, numbers, None, or hashable objects but tuples.
     shape : int or tuple of int, default=()
         The shape of a design. Without it, a design is one plain value.
 
@@ -172,10 +172,11 @@ class Binary(Categorical):
 
 
 def as_plain(data: Any) -> Any:
-    """Replace arrays and tensors, at any depth, by Python lists and scalars."""
+    """Replace arrays, tensors and iterators, at any depth, by Python lists and scalars."""
     if hasattr(data, "tolist"):
-        return data.tolist()
-    if isinstance(data, list | tuple):
+        holds_objects = getattr(getattr(data, "dtype", None), "kind", None) == "O"
+        return as_plain(data.tolist()) if holds_objects else data.tolist()
+    if isinstance(data, list | tuple | Iterator):
         return [item if type(item) in (int, float, str) else as_plain(item) for item in data]
     return data
 
@@ -190,7 +191,7 @@ def _checked_categories(categories: Iterable[Any]) -> tuple[Any, ...]:
     seen = set()
     for value in values:
         if not isinstance(value, Hashable) or value != value:
-            raise ValueError(f"A category must be a single value other than NaN, not {value!r}.")
+            raise ValueError(f"A category must be a single value, no tuple or NaN: {value!r}.")
         if value in seen:
             raise ValueError(f"The category {value!r} equals an earlier one in {list(values)}.")
         seen.add(value)

@@ -117,7 +117,7 @@ patience, warm_start, update_steps, device, random_state
     def _build(self, X: Rows) -> nn.Module:
         space = as_space(X.shape[1] if self.space is None else self.space)
         if space.n_columns != X.shape[1]:
-            raise ValueError(f"X has {X.shape[1]} columns; rows of {space} have {space.n_columns}.")
+            raise ValueError(f"Got {X.shape[1]} columns; rows of {space} have {space.n_columns}.")
         n_categories, n_bits = space.block.codes.shape
         return _Convolutional(
             CategoryEmbedding(self.n_members, n_categories, n_bits) if n_bits > 1 else Rescale(X),
@@ -130,9 +130,8 @@ patience, warm_start, update_steps, device, random_state
         sizes = tuple(self.kernel_sizes), self.n_channels, self.n_hidden, self.dropout
         return *super()._network_layout(), self.space, *sizes
 
-    def check(self) -> None:
-        """Raise if a parameter is wrong. An optimizer calls this before the first simulation."""
-        super().check()
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_scalar(self.n_channels, "n_channels", Integral, min_val=1)
         check_scalar(self.n_hidden, "n_hidden", Integral, min_val=1)
         check_fraction(self.dropout, "dropout")

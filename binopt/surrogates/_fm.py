@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,7 +44,7 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
     alpha : float or "auto", default="auto"
         The strength of the ridge penalty, free of the scales of X and y. At 1, pair terms
         barely survive on pure noise. "auto" picks it by cross-validation; but inside an optimizer
-        it is 0.005, since a bold model finds better designs than one that predicts best.
+        without noise it is 0.005, since a bold model finds better designs than an accurate one.
     max_iter : int, default=100
         The most sweeps over the parameters at one strength of the penalty.
     tol : float, default=1e-3
@@ -80,7 +80,6 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
     """
 
     wants_log_targets = True
-    auto_in_loop: ClassVar = {"warm_start": True, "alpha": 0.005}
 
     def __init__(
         self,
@@ -144,11 +143,15 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return np.triu(self.factors_ @ self.factors_.T, 1) + np.diag(self.coef_), self.intercept_
 
+    def auto_in_loop(self, noisy: bool) -> dict[str, Any]:
+        """Return what the "auto" parameters mean inside an optimizer."""
+        return {"warm_start": True, "alpha": "auto" if noisy else 0.005}
+
     def _checked(self, X: ArrayLike) -> Rows:
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float64, reset=False)
 
-    def check(self) -> None:
+    def check(self, n_columns: int | None = None) -> None:
         """Raise if a parameter is wrong. An optimizer calls this before the first simulation."""
         check_scalar(self.rank, "rank", Integral, min_val=1)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)

@@ -74,9 +74,8 @@ patience, warm_start, update_steps, device, random_state
     def _network_layout(self) -> tuple[Any, ...]:
         return *super()._network_layout(), tuple(self.hidden_sizes), self.dropout
 
-    def check(self) -> None:
-        """Raise if a parameter is wrong. An optimizer calls this before the first simulation."""
-        super().check()
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_fraction(self.dropout, "dropout")
         sizes = np.asarray(self.hidden_sizes)
         if sizes.ndim != 1 or (sizes < 1).any():

@@ -1,9 +1,10 @@
 """A scikit-learn regressor around an ensemble of torch networks."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -22,6 +23,7 @@ _OPENMP = ThreadpoolController().select(user_api="openmp")
 _CHUNK_NUMBERS = {"cpu": 2**13}  # inputs a forward pass, to stay in the cache
 _CHUNK_NUMBERS_ELSEWHERE = 2**20
 _BATCH_MULTIPLE = 32
+_GENERATORS_IN_USE = threading.RLock()
 
 
 class TorchRegressor(RegressorMixin, BaseEstimator):
@@ -54,13 +56,13 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
     warm_start : bool or "auto", default="auto"
         If True, `fit` goes on from the present weights. If its data is then the last fit's plus
         a few rows, it takes only `update_steps` steps for each of them. "auto" is True inside
-        an optimizer, and False elsewhere.
+        an optimizer without noise, and False elsewhere.
     update_steps : int, default=8
         Steps for each new row in a warm start.
     device : str, default="cpu"
         Where torch computes.
     random_state : int or numpy.random.Generator, optional
-        Makes training repeatable. Global generators are not used.
+        Makes training repeatable. Global generators are left as they were.
 
     Attributes
     ----------
@@ -81,9 +83,7 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
     True
     """
 
-    # What an optimizer reads: stretch the best values apart, and what "auto" means in its loop.
-    wants_log_targets = True
-    auto_in_loop: ClassVar = {"warm_start": True}
+    wants_log_targets = True  # tells an optimizer to stretch the best values apart
 
     def __init__(
         self,
@@ -121,7 +121,7 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on the rows `X` and their values `y`, and return the regressor."""
-        self.check()
+        self._check_parameters()
         warm = self.warm_start is True and getattr(self, "_layout", None) == self._network_layout()
         rows, values = validate_data(self, X, y, dtype=float, y_numeric=True, reset=not warm)
         values = np.asarray(values, dtype=float)
@@ -133,10 +133,10 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
             if warm:
                 trainer = self._trainer
             else:
-                trainer = Trainer(self._build(rows).to(self.device), self.n_members)
+                trainer = Trainer(self._build(rows).to(self.device, torch.float32), self.n_members)
             trainer.configure(self.learning_rate, self.weight_decay, self.batch_size)
             if warm and self._is_small_change(inputs, targets):
-                n_new = max(1, len(inputs) - len(self._inputs))
+                n_new = len(inputs) - len(self._inputs)
                 trainer.update(inputs, targets, rng, n_new, n_new * self.update_steps)
             else:
                 limits = self.validation_fraction, self.max_epochs, self.patience
@@ -169,17 +169,32 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
 
         return self._map(gradient, X) * self._scale
 
+    def auto_in_loop(self, noisy: bool) -> dict[str, Any]:
+        """Return what the "auto" parameters mean inside an optimizer."""
+        return {"warm_start": not noisy}  # without early stopping, a network learns the noise
+
+    def check(self, n_columns: int | None = None) -> None:
+        """Raise if `fit` would. An optimizer calls this before the first simulation."""
+        self._check_parameters()
+        if n_columns is not None:
+            with _seeded(np.random.default_rng(0), torch.device("cpu")):
+                self._build(np.zeros((2, n_columns)))
+
     def _build(self, X: Rows) -> nn.Module:
         """Return an untrained ensemble for rows like `X`."""
         factory = self.module_factory or (lambda n_columns: nn.Linear(n_columns, 1))
-        return SideBySide(factory(X.shape[1]) for _ in range(self.n_members))
+        members = [factory(X.shape[1]) for _ in range(self.n_members + 1)]
+        if {*members.pop().parameters()} & {*members[0].parameters()}:
+            raise ValueError("module_factory must make a new module at each call, sharing nothing.")
+        ensemble = SideBySide(members).to(self.device, torch.float32)
+        ensemble.eval()(self._tensor(X[:2, None]))  # checks the output, and sizes lazy layers
+        return ensemble.train()
 
     def _network_layout(self) -> tuple[Any, ...]:
         """Return the parameters that a warm start cannot change."""
         return self.module_factory, self.n_members, self.device
 
-    def check(self) -> None:
-        """Raise if a parameter is wrong. An optimizer calls this before the first simulation."""
+    def _check_parameters(self) -> None:
         for name in ("n_members", "batch_size", "max_epochs", "patience", "update_steps"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         check_scalar(
@@ -189,8 +204,8 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
         check_fraction(self.validation_fraction, "validation_fraction")
         if isinstance(self.module_factory, nn.Module):
             raise TypeError(
-                "module_factory must make a new module at each call, as in "
-                "`lambda n_columns: MyNetwork(n_columns)`; it is a module itself."
+                "module_factory is a module, but must make a new module at each call: pass a class "
+                "or a function that takes the number of columns."
             )
         try:
             torch.zeros(1, device=self.device)
@@ -200,10 +215,10 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
             raise ValueError(f'warm_start is True, False or "auto", not {self.warm_start!r}.')
 
     def _is_small_change(self, inputs: Tensor, targets: Tensor) -> bool:
-        """Tell whether the data is the last fit's, at most doubled, with much the same targets."""
+        """Tell whether the data is the last fit's and a little more, with similar targets."""
         n_old = len(self._inputs)
         return (
-            len(inputs) <= 2 * n_old
+            n_old < len(inputs) <= 2 * n_old
             and torch.equal(inputs[:n_old], self._inputs)
             and (targets[:n_old] - self._targets).square().mean().item() < 0.25
         )
@@ -244,10 +259,13 @@ def _one_thread() -> Iterator[None]:
 
 @contextmanager
 def _seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
-    """Seed the generators that initialisation and dropout use, and put them back afterwards."""
+    """Seed the generators that initialisation and dropout use, and put them back afterwards.
+
+    A user's module can only draw from the global ones, so threads take turns.
+    """
     seed = int(rng.integers(2**63))
     on_gpu = device.type == "cuda"
-    with torch.random.fork_rng(devices=[device] if on_gpu else []):
+    with _GENERATORS_IN_USE, torch.random.fork_rng(devices=[device] if on_gpu else []):
         torch.default_generator.manual_seed(seed)
         if on_gpu:
             torch.cuda.default_generators[device.index].manual_seed(seed)

@@ -92,7 +92,7 @@ class Trainer:
     def _descend(self, X: Tensor, y: Tensor, batches: NDArray[np.int64]) -> None:
         """Take a step for each of `batches`: row numbers of shape (steps, batch, members)."""
         pairs = list(zip(self.averaged.parameters(), self.ensemble.parameters(), strict=True))
-        total = torch.zeros((), device=X.device)
+        total = X.new_zeros(())
         for batch in torch.tensor(batches, device=X.device):
             loss = nn.functional.mse_loss(self.ensemble(X[batch]), y[batch])
             self.optimizer.zero_grad()

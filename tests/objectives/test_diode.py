@@ -1,3 +1,4 @@
+import meent
 import numpy as np
 import pytest
 import tmm
@@ -76,7 +77,6 @@ def test_a_rayleigh_anomaly_is_close_to_its_neighbours(diode, design, anomaly, a
 
 @pytest.mark.parametrize(("polarization", "tolerance"), [("TE", 2e-4), ("TM", 1e-3)])
 def test_an_oblique_wave_on_a_staircase_agrees_with_meent(polarization, tolerance):
-    meent = pytest.importorskip("meent")
     design = pixels("1000110011101100")
     rows = np.where(design, 2.5, [[1], [1.45], [1.45], [1.45]])
     layers = np.insert(rows, 2, 1.45, axis=0)[:, None]
@@ -131,3 +131,15 @@ def test_a_neck_is_the_same_as_metal_drawn_with_finer_pixels():
 def test_bad_parameters_are_named(parameters, message):
     with pytest.raises(ValueError, match=message):
         GratingDiode(**parameters)
+
+
+def test_a_parameter_cannot_be_changed_behind_the_solvers_back():
+    diode = GratingDiode()
+    with pytest.raises(AttributeError, match="make a new GratingDiode"):
+        diode.wavelength_nm = 700
+    assert diode.wavelength_nm == 600
+
+
+def test_micrometres_are_not_taken_for_nanometres():
+    with pytest.raises(ValueError, match="Lengths are in nm"):
+        GratingDiode(period_nm=0.45, row_nm=0.02, spacer_nm=0.05)

@@ -119,13 +119,15 @@ def test_a_constant_model(cls, model_of):
 
 
 def test_a_thousand_bits(cls, model_of):
-    space, model = Space(1000), model_of(np.diag(np.random.default_rng(0).normal(size=1000)))
+    weights = np.random.default_rng(0).normal(size=1000)
+    space, model = Space(1000), model_of(np.diag(weights))
+    model.predict = lambda rows: rows @ weights  # the same values, a thousand times sooner
     if cls is solvers.ExhaustiveSolver:
         with pytest.raises(ValueError, match=r"max_states.*AnnealingSolver"):
             cls().check(model, space)
         return
-    _, values = solve(make(cls, 10), model, space, n=2)
-    assert values[0] < np.trace(model.matrix) / 2
+    _, values = solve(make(cls), model, space, n=2)
+    assert values[0] < 0.9 * model.matrix.clip(max=0).sum()  # a random row is near 0
 
 
 def test_repeats_and_leaves_the_global_generators_alone(cls, model_of):

@@ -130,6 +130,26 @@ def test_predicting_in_threads_and_chunks_changes_nothing():
     np.testing.assert_allclose(np.concatenate(parts), model.predict(X), atol=1e-4)
 
 
+def test_fitting_in_threads_gives_what_fitting_alone_does():
+    def predictions(_):
+        model = MLPRegressor(dropout=0.2, max_epochs=2, random_state=0)
+        return model.fit(bits(30, 5), range(30)).predict(bits(4, 5))
+
+    with ThreadPoolExecutor(3) as pool:
+        np.testing.assert_array_equal(list(pool.map(predictions, range(3))), [predictions(0)] * 3)
+
+
+@pytest.mark.parametrize("model", [CNNRegressor(), TorchRegressor(lambda n: nn.LazyLinear(1))])
+def test_torchs_default_precision_does_not_matter(model):
+    X = bits(50, 3)
+    torch.set_default_dtype(torch.float64)
+    try:
+        model.set_params(max_epochs=30, learning_rate=0.02, random_state=0).fit(X, X[:, 0])
+        assert model.score(X, X[:, 0]) > 0.9
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_fitting_and_gradients_work_where_the_caller_turned_gradients_off():
     X = bits(50, 3)
     with torch.no_grad():
@@ -147,6 +167,7 @@ def test_fitting_and_gradients_work_where_the_caller_turned_gradients_off():
         (MLPRegressor(hidden_sizes=(0,)), "hidden_sizes"),
         (MLPRegressor(warm_start="yes"), "warm_start"),
         (TorchRegressor(nn.Linear(4, 1)), "a new module at each call"),
+        (TorchRegressor(lambda n, shared=nn.Linear(4, 1): shared), "sharing nothing"),  # noqa: B008
         (TorchRegressor(lambda n: nn.Linear(n, 2)), "one value a row"),
     ],
 )

@@ -20,12 +20,13 @@ from loops import (
     save,
 )
 from sklearn.metrics import r2_score
+from sklearn.model_selection import train_test_split
 
 from binopt import BinaryActiveOptimizer, minimize
 from binopt.callbacks import StopAtValue
 from binopt.objectives import get_benchmark
 from binopt.space import Space
-from binopt.surrogates import CNNRegressor
+from binopt.surrogates import CNNRegressor, FactorizationMachineRegressor
 
 PAPERS_VALUE = 0.43014
 SEEDS = range(10, 15)  # no default was chosen on these
@@ -87,6 +88,19 @@ def cycle_cost(n_observations, n_timed=3):
     return results | {"speed_up": results["cold"]["seconds"] / results["warm"]["seconds"]}
 
 
+@kept
+def diode_accuracy(seed):
+    """Return the best value of a default run, and validation R² on its data, split 80/20."""
+    result = run("diode", "CNN-IBO", seed, 3000).result
+    rows = result.space.transform(result.x_iters)
+    X, X_held, y, y_held = train_test_split(rows, result.func_vals, test_size=0.2, random_state=0)
+    models = {"CNN": CNNRegressor(result.space), "FM": FactorizationMachineRegressor()}
+    return {"best": result.fun} | {
+        label: model.set_params(random_state=0).fit(X, y).score(X_held, y_held)
+        for label, model in models.items()
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--jobs", type=int, default=2)
@@ -102,6 +116,7 @@ def main():
     results["cycle at 300"], results["cycle at 3000"] = in_parallel(
         cycle_cost, [(300,), (3000,)], n_jobs
     )
+    results["diode"] = diode_accuracy(SEEDS[0])
     save(results, HERE / "results" / "cnn_ibo.json")
     print(results)
 

@@ -69,7 +69,7 @@ def learning_rates(data):
             ax.plot(np.median(path["soft"], axis=1), label="soft")
             ax.plot(np.median(path["rounded"], axis=1), label="rounded")
             ax.plot(np.median(best, axis=1), "C3", label="best rounded so far")
-            ax.plot(best.min(axis=1), "C4", label="the same, best start")
+            ax.plot(best.min(axis=1), "C4:", label="the same, best start")
             ax.axhline(study["enumerated"], color="k", linestyle="--", label="enumeration")
             ax.set(title=f"{name}, lr = {rate:g}", xlabel="iteration")
             numbers[name][rate] = {
@@ -78,7 +78,7 @@ def learning_rates(data):
                 "median_last_flip": np.median(path["last_flip"]),
             }
         row[0].set(ylabel="prediction, median of starts")
-    axes[0, 0].legend(fontsize="small")
+    axes[0, -1].legend(fontsize="small")
     return numbers
 
 
@@ -86,7 +86,7 @@ def against_fm(data):
     axes, numbers = panels(1, 2, width=5, height=3.5)[0], {}
     for (name, loops), ax in zip(data.items(), axes, strict=True):
         numbers[name] = {}
-        for (loop, curves), style in zip(loops.items(), ["-", "--", ":"], strict=True):
+        for (loop, curves), style in zip(loops.items(), ["-", "--", "-."], strict=True):
             best = curves[:, N_INITIAL - 1 :]
             ax.plot(best.mean(axis=0), style, label=LOOP_LABELS[loop])
             ax.fill_between(range(best.shape[1]), best.min(axis=0), best.max(axis=0), alpha=0.2)
@@ -98,7 +98,8 @@ def against_fm(data):
 
 
 def accuracy(data):
-    for (name, fits), row in zip(data.items(), panels(2, 4, width=3.1), strict=True):
+    for (name, trials), row in zip(data.items(), panels(2, 4, width=3.1), strict=True):
+        fits = {label: each[0] for label, each in trials.items()}
         for label, ax in zip(("CNN", "FM"), row, strict=False):
             for part, (true, predicted) in fits[label]["parity"].items():
                 text = f"{part}, R² = {fits[label]['r2'][part]:.3f}"
@@ -110,13 +111,18 @@ def accuracy(data):
             row[2].semilogy(losses, label=part)
         row[2].set(title=f"{name}: CNN loss", xlabel="epoch", ylabel="squared error / variance")
         row[2].legend(fontsize="small")
-        row[3].plot(
-            [fit["r2"]["validation"] for fit in fits.values()], list(fits), "o", label="ours"
-        )
+        points = [(fit["r2"]["validation"], label) for label in trials for fit in trials[label]]
+        row[3].plot(*zip(*points, strict=True), ".", label="binopt's trials")
         row[3].plot(PAPERS_R2[name].values(), list(PAPERS_R2[name]), "x", label="paper")
         row[3].set(title=f"{name}: variants", xlabel="validation R²")
         row[3].legend(fontsize="small")
-    return {name: {label: fit["r2"] for label, fit in fits.items()} for name, fits in data.items()}
+    return {
+        name: {
+            label: {part: [fit["r2"][part] for fit in fits] for part in ("train", "validation")}
+            for label, fits in trials.items()
+        }
+        for name, trials in data.items()
+    }
 
 
 def feature_maps(data):
@@ -146,7 +152,7 @@ def spectra(data):
     filter_ax.fill_between(
         problem.wavelengths_nm, problem.irradiance, color="0.88", label="sunlight"
     )
-    filter_ax.axvspan(400, 750, color="0.5", alpha=0.15, label="band to pass")
+    filter_ax.axvspan(400, 750, fill=False, linestyle=":", label="band to pass")
     for label, winner in data[PROBLEMS[0]].items():
         filter_ax.plot(winner["nm"], winner["curve"], linewidth=0.8, label=label)
     for (label, winner), colour in zip(data["diode"].items(), ("C0", "C1"), strict=True):
@@ -166,9 +172,9 @@ def spectra(data):
 
 def near_optimal(data):
     for (name, trials), ax in zip(data.items(), panels(1, 2, 5, 3.4)[0], strict=True):
-        rows = min(trials, key=lambda trial: trial["values"][0])["rows"]
+        rows = trials[0]["rows"]
         ax.imshow(rows, aspect="auto", cmap="Greys", interpolation="none")
-        ax.set(title=f"{name}: best trial", xlabel="bit (black is 1)", ylabel="design, best first")
+        ax.set(title=f"{name}: first trial", xlabel="bit (black is 1)", ylabel="design, best first")
         ax.yaxis.get_major_locator().set_params(integer=True)
     return {
         name: {

@@ -30,6 +30,7 @@ VARIANTS = {
     "CNN": lambda space: CNNRegressor(space),
     "smaller CNN": lambda space: CNNRegressor(space, kernel_sizes=(5, 3), n_channels=8),
     "regularised CNN": lambda space: CNNRegressor(space, dropout=0.2, weight_decay=0.5),
+    "periodic CNN": lambda space: CNNRegressor(space, periodic=True),
     "dense": lambda space: MLPRegressor(),
     "FM": lambda space: FactorizationMachineRegressor(),
 }
@@ -71,8 +72,7 @@ def prepare(sizes, n_jobs):
     ]
     in_parallel(enumerated_minimum, networks, n_jobs)
     in_parallel(_minima, sizes.filter_cycles, n_jobs)
-    fits = [(name, v, sizes.n_cycles, sizes.max_epochs) for name in PROBLEMS for v in VARIANTS]
-    in_parallel(_fit, fits, n_jobs)
+    in_parallel(_fit, _fits(sizes), n_jobs)
 
 
 def solvers(sizes):
@@ -156,16 +156,26 @@ def against_fm(sizes):
 
 
 def accuracy(sizes):
-    """Studies 5 and 6: each surrogate on the data of one run, split 80/20."""
-    return {
-        name: {label: _fit(name, label, sizes.n_cycles, sizes.max_epochs) for label in VARIANTS}
+    """Studies 5 and 6: each surrogate on the data of each trial, split 80/20."""
+    fits = {name: {} for name in PROBLEMS}
+    for name, variant, *more in _fits(sizes):
+        fits[name].setdefault(variant, []).append(_fit(name, variant, *more))
+    return fits
+
+
+def _fits(sizes):
+    return [
+        (name, variant, sizes.n_cycles, sizes.max_epochs, seed)
         for name in PROBLEMS
-    }
+        for variant in VARIANTS
+        for seed in range(sizes.n_trials)
+        if name == "diode" or variant != "periodic CNN"
+    ]
 
 
 @kept
-def _fit(name, variant, n_cycles, max_epochs):
-    result = published_run(name, 0, n_cycles).result
+def _fit(name, variant, n_cycles, max_epochs, seed):
+    result = published_run(name, seed, n_cycles).result
     rows = result.space.transform(result.x_iters)
     X, X_held, y, y_held = train_test_split(rows, result.func_vals, test_size=0.2, random_state=0)
     model = VARIANTS[variant](result.space).set_params(random_state=0)

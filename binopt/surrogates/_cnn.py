@@ -39,6 +39,9 @@ class CNNRegressor(TorchRegressor):
         Units between the two fully connected layers.
     dropout : float, default=0.0
         The share of the last convolution's outputs dropped in training.
+    periodic : bool, default=False
+        Set it if the design repeats, as a grating does, and a cyclic shift leaves its value the
+        same. That then holds for the network, along each axis over half as long as the longest.
     n_members, learning_rate, weight_decay, batch_size, validation_fraction, max_epochs, \
 patience, warm_start, update_steps, device, random_state
         As in `TorchRegressor`, whose attributes this class has too.
@@ -60,6 +63,7 @@ patience, warm_start, update_steps, device, random_state
         n_channels: int = 16,
         n_hidden: int = 32,
         dropout: float = 0.0,
+        periodic: bool = False,
         n_members: int = 4,
         learning_rate: float = 0.005,
         weight_decay: float = 0.1,
@@ -90,6 +94,7 @@ patience, warm_start, update_steps, device, random_state
         self.n_channels = n_channels
         self.n_hidden = n_hidden
         self.dropout = dropout
+        self.periodic = periodic
 
     def feature_maps(self, X: ArrayLike, layer: int = -1) -> NDArray[np.float64]:
         """Return what one convolution makes of each row.
@@ -128,7 +133,7 @@ patience, warm_start, update_steps, device, random_state
 
     def _network_layout(self) -> tuple[Any, ...]:
         sizes = tuple(self.kernel_sizes), self.n_channels, self.n_hidden, self.dropout
-        return *super()._network_layout(), self.space, *sizes
+        return *super()._network_layout(), self.space, self.periodic, *sizes
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -153,36 +158,41 @@ class _Convolutional(nn.Module):
         # A line is convolved as a one-row image, for which torch has a faster kernel.
         self.sides = grid if len(grid) > 1 else (1, *grid)
         n_places, n_channels = math.prod(grid), settings.n_channels
+        # A short axis, such as the rows of a grating, is no direction to shift a pattern in.
+        long_axes = [axis for axis, side in enumerate(self.sides) if 2 * side > max(self.sides)]
+        wrapped = long_axes if settings.periodic else []
 
         inputs = [n_columns // n_places] + [n_channels] * (len(settings.kernel_sizes) - 1)
         self.convolutions = nn.ModuleList(
-            self._convolution(n_inputs, n_channels, int(width))
+            self._convolution(n_inputs, n_channels, int(width), wrapped)
             for n_inputs, width in zip(inputs, settings.kernel_sizes, strict=True)
         )
         self.dropout = nn.Dropout(settings.dropout)
 
-        # A short axis, such as the rows of a grating, is no direction to shift a pattern in.
-        long_axes = [axis for axis, side in enumerate(self.sides) if 2 * side > max(self.sides)]
         self.pooled_axes = [1 + axis for axis in long_axes]
         n_pooled = n_places // math.prod(self.sides[axis] for axis in long_axes)
         self.shared = Dense(n_members, n_pooled * n_channels, settings.n_hidden)
-        self.placed = Dense(n_members, n_places * n_channels, settings.n_hidden, gain=0.0)
-        self.placed_gain = 1 / math.sqrt(n_places * n_channels)
+        n_placed = n_places * n_channels
+        self.placed = None if wrapped else Dense(n_members, n_placed, settings.n_hidden, gain=0.0)
+        self.placed_gain = 1 / math.sqrt(n_placed)
         self.output = Dense(n_members, settings.n_hidden, 1)
 
-    def _convolution(self, n_inputs: int, n_outputs: int, width: int) -> nn.Module:
+    def _convolution(
+        self, n_inputs: int, n_outputs: int, width: int, wrapped: list[int]
+    ) -> nn.Module:
         kernel: Any = tuple(min(width, (side - 1) | 1) for side in self.sides)
         kind, layout = {
             2: (nn.Conv2d, torch.channels_last),
             3: (nn.Conv3d, torch.channels_last_3d),
         }[len(kernel)]
         groups = self.n_members
-        padding: Any = tuple(side // 2 for side in kernel)
+        padding: Any = [0 if axis in wrapped else side // 2 for axis, side in enumerate(kernel)]
         channels = groups * n_inputs, groups * n_outputs
         layer: Any = kind(*channels, kernel, padding=padding, groups=groups)
         nn.init.normal_(layer.weight, std=GAIN / math.sqrt(n_inputs * math.prod(kernel)))
         nn.init.zeros_(layer.bias)
-        return layer.to(memory_format=layout)
+        wraps = [_Wrap(2 + axis, kernel[axis] // 2) for axis in wrapped]
+        return nn.Sequential(*wraps, layer.to(memory_format=layout))
 
     def convolve(self, rows: Tensor) -> list[Tensor]:
         """Return each convolution's output, of shape (batch, members × channels, *sides)."""
@@ -197,9 +207,23 @@ class _Convolutional(nn.Module):
         maps = self.dropout(self.convolve(rows)[-1]).movedim(1, -1)
         pooled = POOLING_GAIN * maps.mean(dim=self.pooled_axes)
         hidden = self.shared(self._by_member(pooled))
-        hidden = hidden + self.placed_gain * self.placed(self._by_member(maps))
+        if self.placed is not None:
+            hidden = hidden + self.placed_gain * self.placed(self._by_member(maps))
         return self.output(hardswish(hidden))[..., 0].T
 
     def _by_member(self, maps: Tensor) -> Tensor:
         """Rearrange (batch, ..., members × channels) as (members, batch, features)."""
         return maps.unflatten(-1, (self.n_members, -1)).movedim(-2, 0).flatten(2)
+
+
+class _Wrap(nn.Module):
+    """Pads one dimension at each end with the other end."""
+
+    def __init__(self, dimension: int, width: int) -> None:
+        super().__init__()
+        self.dimension, self.width = dimension, width
+
+    def forward(self, maps: Tensor) -> Tensor:
+        starts = maps.shape[self.dimension] - self.width, 0
+        tail, head = (maps.narrow(self.dimension, start, self.width) for start in starts)
+        return torch.cat([tail, maps, head], self.dimension)

@@ -106,6 +106,15 @@ def test_feature_maps_have_the_shape_of_the_space(space, grid):
     assert model.feature_maps(X, layer=0).shape == (6, 2, 5, *grid)
 
 
+@pytest.mark.parametrize(("shape", "axes"), [((9,), [0]), ((4, 10), [1]), ((2, 3, 3), [0, 1, 2])])
+def test_a_periodic_cnn_is_blind_to_shifts_along_long_axes_only(shape, axes):
+    X = bits(40, np.prod(shape))
+    model = CNNRegressor(Binary(shape), periodic=True, max_epochs=1).fit(X, X[:, 0])
+    for axis in range(len(shape)):
+        shifted = np.roll(X.reshape(-1, *shape), 1, axis + 1).reshape(X.shape)
+        assert np.allclose(model.predict(shifted), model.predict(X), atol=1e-5) == (axis in axes)
+
+
 def test_the_first_feature_map_changes_only_near_a_flipped_bit():
     X = bits(10, 15)
     model = CNNRegressor(max_epochs=1, random_state=0).fit(X, range(10))

@@ -24,11 +24,12 @@ from sklearn.model_selection import train_test_split
 
 from binopt import BinaryActiveOptimizer, minimize
 from binopt.callbacks import StopAtValue
-from binopt.objectives import get_benchmark
+from binopt.objectives import GratingDiode, get_benchmark
 from binopt.space import Space
 from binopt.surrogates import CNNRegressor, FactorizationMachineRegressor
 
 PAPERS_VALUE = 0.43014
+UNSEEN = ("labs-40", "glass-40", "nk-40")
 SEEDS = range(10, 15)  # no default was chosen on these
 
 
@@ -95,10 +96,19 @@ def diode_accuracy(seed):
     rows = result.space.transform(result.x_iters)
     X, X_held, y, y_held = train_test_split(rows, result.func_vals, test_size=0.2, random_state=0)
     models = {"CNN": CNNRegressor(result.space), "FM": FactorizationMachineRegressor()}
-    return {"best": result.fun} | {
+    converged = GratingDiode(metal=get_benchmark("diode").metal, resolution=10)(result.x)
+    return {"best": converged, "bits": "".join(map(str, result.x.ravel()))} | {
         label: model.set_params(random_state=0).fit(X, y).score(X_held, y_held)
         for label, model in models.items()
     }
+
+
+def unseen_problem(name):
+    """Return the median best of 300 evaluations, on a problem that no default was chosen on."""
+    problem = get_benchmark(name)
+    bests = {m: [run(name, m, seed, 300).result.fun for seed in SEEDS] for m in ("CNN-IBO", "FM")}
+    bests["random"] = [min(map(problem, problem.space.rvs(300, seed))) for seed in SEEDS]
+    return {method: np.median(values) for method, values in bests.items()}
 
 
 def main():
@@ -116,6 +126,8 @@ def main():
     results["cycle at 300"], results["cycle at 3000"] = in_parallel(
         cycle_cost, [(300,), (3000,)], n_jobs
     )
+    outcomes = in_parallel(unseen_problem, [(name,) for name in UNSEEN], n_jobs)
+    results["unseen"] = dict(zip(UNSEEN, outcomes, strict=True))
     results["diode"] = diode_accuracy(SEEDS[0])
     save(results, HERE / "results" / "cnn_ibo.json")
     print(results)

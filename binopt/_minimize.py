@@ -101,11 +101,12 @@ class _Run:
     def start_from(self, x0: Any, y0: ArrayLike | None, n_calls: int) -> list[Design]:
         """Tell what is known, and return the designs that are still to be evaluated."""
         self.optimizer.solver_  # noqa: B018, so that wrong parameters cost no evaluation
-        if x0 is None and y0 is not None:
-            raise ValueError("y0 is given without x0.")
+        if x0 is None:
+            if y0 is not None:
+                raise ValueError("y0 is given without x0.")
+            return []
         if y0 is not None:
             self.optimizer.tell(x0, y0)
-        if x0 is None or y0 is not None:
             return []
         space = self.optimizer.space_
         rows, _ = read_designs(x0, space)

@@ -1,18 +1,19 @@
 """Simulated annealing, with temperatures taken from the model."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from binopt.solvers._base import Search, Solver
+from binopt.solvers._base import Search
+from binopt.solvers._population import PopulationSolver
 from binopt.solvers._qubo import Qubo, can_compile
-from binopt.space import Rows, Space, Values
+from binopt.space import Rows, Values
 
 _HOT, _COLD = 0.5, 0.07  # temperatures, as shares of the median cost of a move
 _N_PROBES = 8
 
 
-class AnnealingSolver(Solver):
+class AnnealingSolver(PopulationSolver):
     """Cool several Metropolis chains side by side.
 
     The temperatures follow from the cost of the model's own moves, so its scale does not matter.
@@ -34,16 +35,13 @@ class AnnealingSolver(Solver):
     array([[1., 1.]])
     """
 
+    _least_iterations = 256
+
     def __init__(
         self, *, population_size: int = 16, n_iterations: int | Literal["auto"] = "auto"
     ) -> None:
         self.population_size = population_size
         self.n_iterations = n_iterations
-
-    def check(self, model: Any, space: Space) -> None:
-        """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size")
-        self._check_counts("n_iterations", auto=True)
 
     def search(self, search: Search) -> None:
         """Anneal the model, or its QUBO."""
@@ -57,7 +55,7 @@ class AnnealingSolver(Solver):
         # Taking the moves in turn tries them all sooner than drawing them does.
         first_moves = rng.integers(space.n_neighbors + 1, size=size)
         typical_cost = 0.0
-        heats = np.geomspace(_HOT, _COLD, search.n_iterations(self.n_iterations, 256) - 1)
+        heats = np.geomspace(_HOT, _COLD, self._n_iterations(space) - 1)
         for step, heat in enumerate(heats):
             trials = space.step(rows, first_moves + step)
             trial_values = search.score(trials)
@@ -74,7 +72,7 @@ class AnnealingSolver(Solver):
     def _run_chains(self, qubo: Qubo) -> Rows:
         """Return the local minimum that each compiled chain ends in."""
         rows = qubo.search.population(self.population_size)
-        temperatures = _temperatures(qubo, qubo.n_iterations(self.n_iterations))
+        temperatures = _temperatures(qubo, self._n_iterations(qubo.search.space, compiled=True))
         return qubo.descend(qubo.anneal(rows, temperatures))
 
 

@@ -60,10 +60,6 @@ class Search:
         starts = self.starts[:size]
         return np.vstack([starts, self.space.sample(size - len(starts), self.rng)])
 
-    def n_iterations(self, setting: int | str, least: int) -> int:
-        """Resolve "auto": `least`, or in a large space enough to try every move twice."""
-        return max(least, 2 * self.space.n_neighbors) if isinstance(setting, str) else setting
-
     def renew(self, rows: Rows) -> Rows:
         """Return `rows`, with those that are excluded or came here before moved a few sites on.
 

@@ -4,13 +4,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from binopt.solvers._base import Search, Solver
+from binopt.solvers._base import Search
+from binopt.solvers._population import PopulationSolver
 from binopt.space import Space
 
 _BORROWED_SHARE = 0.1  # of the sites, which a bee copies from another source
 
 
-class BeeColonySolver(Solver):
+class BeeColonySolver(PopulationSolver):
     """Send bees to try variations of a few food sources, and abandon those that stop improving.
 
     Half of the bees are employed, one at each source. The others are onlookers, which favour
@@ -48,8 +49,7 @@ class BeeColonySolver(Solver):
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size")
-        self._check_counts("n_iterations", auto=True)
+        super().check(model, space)
         if self.patience is not None:
             self._check_counts("patience")
 
@@ -66,7 +66,7 @@ class BeeColonySolver(Solver):
         best = np.argsort(values, kind="stable")[:n_sources]
         sources, values = rows[best], values[best]
         failures = np.zeros(n_sources, dtype=int)
-        for _ in range(search.n_iterations(self.n_iterations, 128) - 1):
+        for _ in range(self._n_iterations(space) - 1):
             # A spent source ranks last, and its employed bee scouts for a random one.
             spent = np.flatnonzero(failures > patience)
             sources[spent], values[spent] = space.sample(len(spent), rng), np.inf

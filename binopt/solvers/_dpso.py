@@ -5,11 +5,12 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import expit
 
-from binopt.solvers._base import Search, Solver
+from binopt.solvers._base import Search
+from binopt.solvers._population import PopulationSolver
 from binopt.space import Space
 
 
-class DPSOSolver(Solver):
+class DPSOSolver(PopulationSolver):
     """Fly a swarm in which the sigmoid of a velocity is the probability that a bit is 1.
 
     Parameters
@@ -55,8 +56,7 @@ class DPSOSolver(Solver):
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size")
-        self._check_counts("n_iterations", auto=True)
+        super().check(model, space)
         self._check_reals("inertia", "cognitive", "social")
         if self.max_velocity is not None:
             self._check_reals("max_velocity")
@@ -68,7 +68,7 @@ class DPSOSolver(Solver):
         rows = search.population(self.population_size)
         bests, best_values = rows.copy(), search.score(rows)
         velocities = np.zeros_like(rows)
-        for _ in range(search.n_iterations(self.n_iterations, 128) - 1):
+        for _ in range(self._n_iterations(space) - 1):
             own_pull, swarm_pull, chance = rng.random((3, *rows.shape))
             velocities *= self.inertia
             velocities += self.cognitive * own_pull * (bests - rows)

@@ -4,11 +4,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from binopt.solvers._base import Search, Solver
+from binopt.solvers._base import Search
+from binopt.solvers._population import PopulationSolver
 from binopt.space import Space
 
 
-class GeneticSolver(Solver):
+class GeneticSolver(PopulationSolver):
     """Breed a population, and keep the best of parents and children.
 
     Parameters
@@ -46,8 +47,7 @@ class GeneticSolver(Solver):
 
     def check(self, model: Any, space: Space) -> None:
         """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size")
-        self._check_counts("n_iterations", auto=True)
+        super().check(model, space)
         self._check_reals("crossover_rate", high=1)
         self._check_reals("n_mutations")
 
@@ -56,7 +56,7 @@ class GeneticSolver(Solver):
         space, rng, size = search.space, search.rng, self.population_size
         rows = search.population(size)
         values = search.score(rows)
-        for _ in range(search.n_iterations(self.n_iterations, 128) - 1):
+        for _ in range(self._n_iterations(space) - 1):
             first, second = rng.integers(size, size=(2, 2, size))
             mothers, fathers = rows[np.where(values[first] <= values[second], first, second)]
             crossed = rng.random((size, 1)) < self.crossover_rate

@@ -1,15 +1,16 @@
 """Iterated local search: descend to a local minimum, jump a little way off, and descend again."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from binopt.solvers._base import Search, Solver
+from binopt.solvers._base import Search
+from binopt.solvers._population import PopulationSolver
 from binopt.solvers._qubo import Qubo, can_compile
-from binopt.space import Rows, Space
+from binopt.space import Rows
 
 
-class LocalSearchSolver(Solver):
+class LocalSearchSolver(PopulationSolver):
     """Take every one-site change that improves a design, and jump when none does.
 
     Each jump starts from the best minimum that its descent has found. A model with ``to_qubo``
@@ -31,16 +32,13 @@ class LocalSearchSolver(Solver):
     array([[0., 1.]])
     """
 
+    _least_iterations = 256
+
     def __init__(
         self, *, population_size: int = 16, n_iterations: int | Literal["auto"] = "auto"
     ) -> None:
         self.population_size = population_size
         self.n_iterations = n_iterations
-
-    def check(self, model: Any, space: Space) -> None:
-        """Refuse bad parameters. Any model will do."""
-        self._check_counts("population_size")
-        self._check_counts("n_iterations", auto=True)
 
     def search(self, search: Search) -> None:
         """Descend on the model, or on its QUBO."""
@@ -53,7 +51,7 @@ class LocalSearchSolver(Solver):
         homes, home_values = rows.copy(), values.copy()
         first_moves = search.rng.integers(space.n_neighbors + 1, size=size)
         failures = np.zeros(size, dtype=int)
-        for step in range(search.n_iterations(self.n_iterations, 256) - 1):
+        for step in range(self._n_iterations(space) - 1):
             trials = space.step(rows, first_moves + step)
             # The moves are taken in turn, so this many failures in a row prove a local minimum.
             if (stuck := failures >= space.n_neighbors).any():
@@ -69,7 +67,7 @@ class LocalSearchSolver(Solver):
         qubo = Qubo(search)
         homes = qubo.descend(search.population(self.population_size))
         home_energies = qubo.energies(homes)
-        for _ in range(qubo.n_iterations(self.n_iterations) - 1):
+        for _ in range(self._n_iterations(search.space, compiled=True) - 1):
             rows = qubo.descend(_jump(search, homes))
             energies = qubo.energies(rows)
             better = energies <= home_energies

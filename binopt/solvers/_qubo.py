@@ -39,10 +39,6 @@ class Qubo:
         np.fill_diagonal(self.coupling, 0.0)
         self._terms = self.linear, self.coupling, self._block.codes
 
-    def n_iterations(self, setting: int | str) -> int:
-        """Resolve "auto". A compiled iteration visits every site, so size does not matter."""
-        return 256 if isinstance(setting, str) else setting
-
     def energies(self, rows: Rows) -> Values:
         """Return the energy of each row."""
         return rows @ self.linear + np.einsum("ij,ij->i", rows @ self.coupling, rows) / 2

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 from scipy.linalg import eigh
 
+from binopt._jit import cached_njit
 from binopt.objectives._elements import reference_element
 from binopt.objectives._types import Complexes, Reals
 
@@ -39,7 +40,7 @@ def _depth_modes(degree: int) -> tuple[Reals, Reals]:
     return 1 / inverse_poles, overlaps[0] * overlaps / inverse_poles
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+@cached_njit(nogil=True, fastmath={"contract"})
 def _resolvent_sums(h: Complexes, p: Complexes, poles: Reals, weights: Reals) -> Complexes:
     """Return Σ_j weights[i, j] (h + poles[j] p)⁻¹ h for each i."""
     n = len(h)
@@ -56,7 +57,7 @@ def _resolvent_sums(h: Complexes, p: Complexes, poles: Reals, weights: Reals) ->
     return sums
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+@cached_njit(nogil=True, fastmath={"contract"})
 def _solve_in_place(matrix: Complexes, right: Complexes) -> None:
     """Gaussian elimination with row pivoting that skips zeros: O(n²) on a cyclic band."""
     n = len(matrix)
@@ -84,7 +85,7 @@ def _solve_in_place(matrix: Complexes, right: Complexes) -> None:
             right[k, column] *= inverse
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+@cached_njit(nogil=True, fastmath={"contract"})
 def _sparse_product(sparse: Complexes, dense: Complexes) -> Complexes:
     product = np.zeros_like(dense)
     for row in range(len(sparse)):

@@ -17,6 +17,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from binopt._jit import cached_njit
 from binopt.objectives._types import Complexes, Reals
 from binopt.space import Levels
 
@@ -36,7 +37,7 @@ _COSINE = np.array([(-1) ** k / math.factorial(2 * k) for k in reversed(range(11
 _EXPM1_OVER_X = np.array([1 / math.factorial(k + 1) for k in reversed(range(8))])
 
 _inlined = numba.njit(inline="always")
-_compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+_compiled = cached_njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 
 
 class StackSolver:

@@ -12,6 +12,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from binopt._jit import cached_njit
+
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
@@ -20,7 +22,7 @@ _N_DRAWS = 4096
 _N_PARTNERS = 3  # sites tried for the second half of a move
 _FROZEN = 12  # temperatures: a move that costs more is not worth a random number
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_kernel = cached_njit(nogil=True, error_model="numpy")
 # These allocate nothing, and counting references to their arrays makes a move ten times slower.
 _inline = njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 

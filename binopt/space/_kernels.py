@@ -9,6 +9,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from binopt._jit import cached_njit
+
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
@@ -86,7 +88,7 @@ def _draw(sites: Integers, n_drawn: int, luck: float) -> tuple[int, float]:
     return sites[n_drawn], position - int(position)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached_njit(nogil=True, error_model="numpy")
 def restore(
     levels: Floats,
     reluctance: NDArray[np.uint8],

@@ -4,8 +4,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from binopt._jit import cached_njit
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+
+@cached_njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def alternate(
     columns: NDArray[np.float64],
     residuals: NDArray[np.float64],

@@ -3,9 +3,9 @@
 import itertools
 import math
 
-import numba
 import numpy as np
 
+from binopt._jit import cached_njit
 from binopt.surrogates._gp._channels import Categories, Channel
 from binopt.surrogates._gp._priors import Array, Backward, Priors
 
@@ -90,7 +90,7 @@ def _offsets(cell: tuple[int, ...], most: int) -> Array:
     return np.zeros((1, len(cell)), dtype=int)
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@cached_njit(fastmath=True, nogil=True)
 def _covariances(points: Array, partners: Array) -> Array:
     """Return the mean of points[a, i] · points[b, partners[δ, i]], as (δ · a · b, designs)."""
     n_kinds, n_places, n = points.shape

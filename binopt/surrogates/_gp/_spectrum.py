@@ -7,9 +7,9 @@ lengths it is the plain Fourier transform, and |X|² holds the autocorrelations.
 
 import math
 
-import numba
 import numpy as np
 
+from binopt._jit import cached_njit
 from binopt.surrogates._gp._channels import Channel, Numbers
 from binopt.surrogates._gp._priors import Array, Backward, Priors, shares
 
@@ -105,7 +105,7 @@ def _triangles(n_points: int, n: int) -> Array:
     return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(n)))
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
+@cached_njit(fastmath=True, inline="always")
 def _turn(real: Array, imag: Array, cos: Array, sin: Array) -> None:
     """Turn each phasor by twice its angle: on to the next frequency, with no sine to compute."""
     for j in range(len(real)):
@@ -113,7 +113,7 @@ def _turn(real: Array, imag: Array, cos: Array, sin: Array) -> None:
         real[j], imag[j] = real[j] * c - imag[j] * s, real[j] * s + imag[j] * c
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@cached_njit(fastmath=True, nogil=True)
 def _transform(steps: Array, cos: Array, sin: Array, n_frequencies: int) -> Array:
     """Return Σ steps · exp(i (2f + 1) angle) over the sites, as (real and imag, f, designs)."""
     n = steps.shape[1]
@@ -130,7 +130,7 @@ def _transform(steps: Array, cos: Array, sin: Array, n_frequencies: int) -> Arra
     return result
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@cached_njit(fastmath=True, nogil=True)
 def _transform_backward(steps: Array, cos: Array, sin: Array, slope: Array) -> tuple[Array, Array]:
     """Return the gradients with respect to the steps and to twice the angles."""
     of_steps, of_phases = np.zeros_like(steps), np.zeros_like(steps)

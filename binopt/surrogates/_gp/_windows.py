@@ -1,8 +1,8 @@
 """A design seen through small windows, for objectives that add up local terms."""
 
-import numba
 import numpy as np
 
+from binopt._jit import cached_njit
 from binopt.surrogates._gp._channels import Categories
 from binopt.surrogates._gp._priors import Array
 
@@ -37,7 +37,7 @@ def windows_of(channel: Categories) -> list[Windows]:
     return [Windows(channel, extent + 1) for extent in extents if (extent < channel.shape).all()]
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def add_matches(total: Array, codes: Array, others: Array, weight: Array) -> None:
     """Add `weight` for each window in which a design and another have the same contents."""
     n = others.shape[1]

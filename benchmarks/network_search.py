@@ -13,7 +13,7 @@ from multiprocessing import get_context
 
 import numpy as np
 from loops import HERE, enumerated_minimum, enumerated_snapshots, in_parallel, published_run, save
-from solver_speed import clock, memory_meter
+from speed.meter import clock, memory_meter
 
 from binopt.objectives import get_benchmark
 from binopt.solvers import AnnealingSolver, DPSOSolver, ExhaustiveSolver, IBOSolver
@@ -90,8 +90,10 @@ def stream(n_bits, n_members, n_jobs):
     rows = problem.space.transform(problem.space.rvs(1000, random_state=0))
     model = CNNRegressor(n_members=n_members, max_epochs=20, random_state=0)
     model.fit(rows, problem.evaluate_rows(rows)).predict(rows)
-    with memory_meter() as megabytes, clock() as seconds:
+    peak = memory_meter()
+    with clock() as seconds:
         lowest = ExhaustiveSolver(n_jobs=n_jobs).solve(model, n_bits)[1][0]
+    megabytes = {"above_warm": peak()}
     ibo_gap = IBOSolver().solve(model, n_bits, random_state=0)[1][0] - lowest
     return {"seconds": seconds, "megabytes": megabytes, "ibo_gap": ibo_gap}
 

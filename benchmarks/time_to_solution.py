@@ -1,30 +1,27 @@
-"""Time ExhaustiveSolver and AnnealingSolver against dimod and dwave-samplers in the same run.
+"""How long AnnealingSolver and dwave-samplers take to reach the optimum of a QUBO.
 
-    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/solver_speed.py [--quick]
+    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/time_to_solution.py [--quick]
 
-A full run writes benchmarks/results/solver_speed.json. It needs Linux.
+A full run writes benchmarks/results/time_to_solution.json.
 """
 
 import argparse
 import json
 import math
-import re
-import time
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import dimod
-import joblib
 import numpy as np
 from dwave.samplers import SimulatedAnnealingSampler
+from speed.meter import clock
 
-from binopt.solvers import AnnealingSolver, ExhaustiveSolver, Search
+from binopt.solvers import AnnealingSolver, Search
 from binopt.solvers._annealing import _temperatures
 from binopt.solvers._qubo import Qubo
 from binopt.space import Space
 
-RESULTS = Path(__file__).parent / "results" / "solver_speed.json"
+RESULTS = Path(__file__).parent / "results" / "time_to_solution.json"
 FIRST_SEED = 1000  # the solvers' constants were chosen on seeds below 10
 SWEEPS = {50: (2, 4, 8, 16, 32, 64, 128), 200: (4, 8, 16, 32, 64, 128, 256, 512, 1024)}
 
@@ -45,50 +42,6 @@ class Quadratic:
 
     def to_qubo(self):
         return self.matrix, 0.0
-
-
-@contextmanager
-def clock():
-    seconds = {}
-    wall, cpu = time.perf_counter(), time.process_time()
-    yield seconds
-    seconds.update(wall=time.perf_counter() - wall, cpu=time.process_time() - cpu)
-
-
-def resident_megabytes(field):
-    status = Path("/proc/self/status").read_text()
-    return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024 / 1e6
-
-
-@contextmanager
-def memory_meter():
-    """Measure the peak of resident memory above that at the start."""
-    megabytes = {}
-    Path("/proc/self/clear_refs").write_text("5")  # forget earlier peaks
-    warm = resident_megabytes("VmRSS")
-    yield megabytes
-    megabytes["above_warm"] = resident_megabytes("VmHWM") - warm
-
-
-def enumeration(n_bits, n_peer_bits):
-    ExhaustiveSolver().solve(Quadratic("glass", 8, 0), 8)
-    model = Quadratic("glass", n_bits, FIRST_SEED)
-    with memory_meter() as memory, clock() as ours:
-        ExhaustiveSolver().solve(model, n_bits)
-
-    model = Quadratic("glass", n_peer_bits, FIRST_SEED)
-    with clock() as peer:
-        samples = dimod.ExactSolver().sample(model.bqm)
-    _, values = ExhaustiveSolver().solve(model, n_peer_bits)
-    np.testing.assert_allclose(values[0], samples.record.energy.min())
-    return {
-        "n_bits": n_bits,
-        "seconds": ours,
-        "megabytes_above_warm": memory["above_warm"],
-        "peer_n_bits": n_peer_bits,
-        "peer_seconds": peer,
-        "speedup": {kind: 2 ** (n_bits - n_peer_bits) * peer[kind] / ours[kind] for kind in ours},
-    }
 
 
 def as_qubo(model):
@@ -174,25 +127,12 @@ def annealing(family, n_bits, seed, n_sweeps_in_all):
     return result
 
 
-def default_call():
-    model, solver = Quadratic("glass", 48, FIRST_SEED), AnnealingSolver()
-    known, _ = solver.solve(model, 48, 3000, random_state=0)
-    return {
-        f"{n}_excluded": mean_seconds(partial(solver.solve, model, 48, exclude=known[:n]), 100)
-        for n in (0, 3000)
-    }
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="small sizes; writes nothing")
     quick = parser.parse_args().quick
 
-    results = {"n_cores": joblib.cpu_count()}
-    results["exhaustive"] = enumeration(24, 12) if quick else enumeration(32, 20)
-    results["annealing_seconds_per_default_call"] = default_call()
-    print(json.dumps(results, indent=1))
-    results["annealing"] = []
+    results = {"annealing": []}
     for n_bits in (50,) if quick else (50, 200):
         for family in ("uniform", "glass"):
             seeds = range(FIRST_SEED, FIRST_SEED + (1 if quick else 5))

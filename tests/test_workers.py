@@ -14,12 +14,13 @@ import cloudpickle
 import numpy as np
 import psutil
 import pytest
+import torch
 from distributed import Client, LocalCluster
 from sklearn.linear_model import LinearRegression
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController, threadpool_info
 
 import binopt
-from binopt._workers._pools import THREAD_VARIABLES
+from binopt._workers._threads import THREAD_VARIABLES
 
 minimize = partial(
     binopt.minimize, surrogate=LinearRegression(), n_initial_points=999, random_state=0
@@ -108,10 +109,14 @@ def test_each_trouble_of_a_worker_is_one_failure_and_harms_no_other(tmp_path, ca
     assert_all_end(tmp_path / "pids")
 
 
-def test_workers_share_the_cores_and_leave_the_settings_here_alone(monkeypatch):
+@pytest.fixture
+def three_cores(monkeypatch):
     for name in THREAD_VARIABLES:
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("binopt._workers._pools.cpu_count", lambda: 3)
+    monkeypatch.setattr("binopt._workers._threads.cpu_count", lambda: 3)
+
+
+def test_workers_share_the_cores_and_leave_the_settings_here_alone(three_cores, monkeypatch):
     monkeypatch.setenv("MKL_NUM_THREADS", "7")
     before, children = threadpool_info(), set(psutil.Process().children())
 
@@ -128,6 +133,39 @@ def test_workers_share_the_cores_and_leave_the_settings_here_alone(monkeypatch):
     assert len(pids - {os.getpid(), *(child.pid for child in children)}) == 2
     assert all(map(is_gone, pids))
     assert threadpool_info() == before
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "variable", "expected"),
+    [(8, "", 1), (1, "", 3), (8, "OMP_NUM_THREADS", 3), (8, "OPENBLAS_NUM_THREADS", 3)],
+)
+def test_threads_share_blas_unless_the_user_has_a_limit(
+    three_cores, monkeypatch, n_jobs, variable, expected
+):
+    if variable:
+        monkeypatch.setenv(variable, "3")
+    blas = ThreadpoolController().select(internal_api="openblas")
+
+    def n_threads(x):
+        return max(each["num_threads"] for each in blas.info())
+
+    with blas.limit(limits=3), ThreadPoolExecutor(8) as executor:
+        result = minimize(n_threads, 8, n_calls=16, n_jobs=n_jobs, executor=executor)
+        assert n_threads(None) == 3
+    assert set(result.func_vals) == {expected}
+
+
+def test_each_thread_of_an_executor_holds_torch_to_its_share(three_cores):
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)  # which new threads start with
+    try:
+        with ThreadPoolExecutor(1) as executor:
+            options = {"n_calls": 4, "n_jobs": 8, "executor": executor}
+            result = minimize(lambda x: torch.get_num_threads(), 8, **options)
+            assert executor.submit(torch.get_num_threads).result() == 3
+    finally:
+        torch.set_num_threads(before)
+    assert set(result.func_vals) == {1}
 
 
 def test_an_objective_that_only_raises_shows_its_error_and_where():
@@ -238,15 +276,15 @@ def test_a_run_that_is_ending_on_an_error_stores_each_result_as_it_comes(tmp_pat
     assert caught.value.result.func_vals.tolist() == [0, 1, 2]
 
 
-def test_a_process_pool_takes_a_lambda_and_its_breaking_fails_no_design(tmp_path):
+def test_a_process_pool_takes_a_lambda_and_its_breaking_fails_no_design(tmp_path, three_cores):
     path = tmp_path / "run.db"
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
         options = {"executor": executor, "n_jobs": 2, "storage": path}
-        assert minimize(lambda x: 7, 8, n_calls=3, **options).fun == 7
+        minimize(lambda x: threadpool_info()[0]["num_threads"], 8, n_calls=3, **options)
         with pytest.raises(BrokenExecutor):
             minimize(lambda x: os._exit(1), 8, n_calls=9, **options)
     study = binopt.BinaryActiveOptimizer(storage=path)
-    assert (study.yi, list(study.pending)) == ([7, 7, 7], [3, 4])
+    assert (study.yi, list(study.pending)) == ([1, 1, 1], [3, 4])
 
 
 def test_dask_survives_a_killed_worker_and_a_hung_evaluation(tmp_path):

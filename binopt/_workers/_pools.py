@@ -1,34 +1,28 @@
 """The three kinds of place to evaluate designs, behind one interface."""
 
 import multiprocessing
-import os
 import pickle
 import queue
 import uuid
 from abc import ABC, abstractmethod
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any
-
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
 from binopt._workers._process import Worker
 from binopt._workers._task import Outcome, Task
-
-# torch follows the first of these.
-THREAD_VARIABLES = [
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-]
+from binopt._workers._threads import (
+    loaded_libraries,
+    share_of_cores,
+    thread_limit,
+    thread_variables,
+)
 
 
 class Pool(ABC):
     """Evaluates designs. A future that holds an exception stands for a lost worker."""
+
+    _own_threads: int | None = None  # that this process keeps to while the pool is at work
 
     @abstractmethod
     def submit(self, number: int, x: Any) -> Future[Outcome]:
@@ -37,17 +31,21 @@ class Pool(ABC):
     def stop(self) -> None:  # noqa: B027
         """End whatever is under way, as far as that can be done."""
 
-    def __enter__(self) -> None:  # noqa: B027
-        pass
+    def __enter__(self) -> None:
+        self._undo = ExitStack()
+        if self._own_threads is not None:
+            loaded_libraries.cache_clear()
+            self._undo.enter_context(thread_limit(self._own_threads))
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
+        with self._undo:
+            self.stop()
 
 
 def make_pool(task: Task, n_jobs: int, executor: Any, timeout: float | None) -> Pool:
     """Return the simplest pool that can do what is asked."""
     if executor is not None:
-        return ExecutorPool(task, executor, timeout)
+        return ExecutorPool(task, n_jobs, executor, timeout)
     if n_jobs > 1 or timeout is not None:
         return ProcessPool(task, n_jobs, timeout)
     return InlinePool(task)
@@ -70,22 +68,13 @@ class ProcessPool(Pool):
 
     def __init__(self, task: Task, n_jobs: int, timeout: float | None) -> None:
         pickle.dumps(task)  # one that cannot be sent is refused before a trial is started
-        share = str(max(1, cpu_count() // n_jobs))
-        share = os.environ.get(THREAD_VARIABLES[0], share)  # the others fall back on that one
-        env = {name: os.environ.get(name, share) for name in THREAD_VARIABLES if share.isdigit()}
-        self._workers = [Worker(task, timeout, env if n_jobs > 1 else {}) for _ in range(n_jobs)]
+        self._own_threads = 1 if n_jobs > 1 else None  # the cores are the workers'
+        env = thread_variables(share_of_cores(n_jobs))
+        self._workers = [Worker(task, timeout, env) for _ in range(n_jobs)]
         self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(n_jobs, thread_name_prefix="binopt-worker")
-
-    def __enter__(self) -> None:
-        # The cores are the workers', so the model keeps to one.
-        self._limits = threadpool_limits(1 if len(self._workers) > 1 else None)
-
-    def __exit__(self, *_: object) -> None:
-        self._limits.restore_original_limits()
-        self.stop()
 
     def submit(self, number: int, x: Any) -> Future[Outcome]:
         return self._threads.submit(self._evaluate, number, x)
@@ -110,18 +99,21 @@ class ProcessPool(Pool):
 class ExecutorPool(Pool):
     """The user's executor, which is left running."""
 
-    def __init__(self, task: Task, executor: Any, timeout: float | None) -> None:
+    def __init__(self, task: Task, n_jobs: int, executor: Any, timeout: float | None) -> None:
         if hasattr(executor, "get_executor"):  # a Dask client, whose own futures are another kind
             executor = executor.get_executor()
         if not hasattr(executor, "submit") or isinstance(executor, type):
             raise TypeError(f"executor must be a concurrent.futures executor, not {executor!r}.")
         self._executor: Executor = executor
         self._task, self._timeout = task, timeout
+        # The workers of any other kind may have machines of their own.
+        is_local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
+        self._own_threads = share_of_cores(n_jobs) if is_local else None
         self._futures: list[Future[Outcome]] = []
 
     def submit(self, number: int, x: Any) -> Future[Outcome]:
         # Dask would answer a call that it has seen before from memory, and looks into lists.
-        job = _Job(self._task, number, x, self._timeout)
+        job = _Job(self._task, number, x, self._timeout, self._own_threads)
         future = self._executor.submit(_evaluate, job, uuid.uuid4().hex)
         self._futures = [*(each for each in self._futures if not each.done()), future]
         return future
@@ -132,17 +124,22 @@ class ExecutorPool(Pool):
 
 
 class _Job:
-    def __init__(self, task: Task, number: int, x: Any, timeout: float | None) -> None:
-        self.task, self.number, self.x, self.timeout = task, number, x, timeout
+    def __init__(
+        self, task: Task, number: int, x: Any, timeout: float | None, n_threads: int | None
+    ) -> None:
+        self.task, self.number, self.x = task, number, x
+        self.timeout, self.n_threads = timeout, n_threads
 
 
 def _evaluate(job: _Job, token: str) -> Outcome:
     if job.timeout is None:
-        return job.task(job.number, job.x)
+        job.task.load()  # and with it, its libraries
+        with thread_limit(job.n_threads):
+            return job.task(job.number, job.x)
     # No executor can stop a call, so the call is made in a process that can be killed. Dask's
     # workers are daemons, which may have no children for fear of orphans; ours end with a parent.
     multiprocessing.current_process().daemon = False
-    worker = Worker(job.task, job.timeout, {})
+    worker = Worker(job.task, job.timeout, thread_variables(job.n_threads))
     try:
         return worker.evaluate(job.number, job.x)
     finally:

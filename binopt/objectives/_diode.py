@@ -5,6 +5,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from binopt.objectives._blas import one_blas_thread
 from binopt.objectives._checks import angles, check_in_nm, count, positive, thicknesses
 from binopt.objectives._grating import GratingSolver, Layer, Polarization, Powers
 from binopt.objectives._material import Material, MaterialLike, as_material, clear_index
@@ -195,6 +196,7 @@ class GratingDiode(Problem):
         powers = [self._powers(design, *self._lit) for design in levels]
         return np.array([1 - (power.forward - power.backward) for power in powers])
 
+    @one_blas_thread()
     def _illuminate(
         self, wavelength_nm: float, angle_deg: float, polarization: Polarization
     ) -> tuple[GratingSolver, Layer]:
@@ -228,6 +230,7 @@ class GratingDiode(Problem):
         media[0, ~metal[0]] = _COVER
         return media
 
+    @one_blas_thread()
     def _powers(self, levels: Levels, solver: GratingSolver, spacer: Layer) -> Powers:
         above, rows = self.n_rows[0], list(map(solver.layer, self._rows_nm, self._media(levels)))
         return solver.solve([*rows[:above], spacer, *rows[above:]])

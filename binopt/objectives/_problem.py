@@ -8,6 +8,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 
+from binopt.objectives._blas import one_blas_thread
 from binopt.space import Design, Levels, Space, Values
 
 
@@ -52,7 +53,7 @@ class Problem(ABC):
         n_threads = min(effective_n_jobs(n_jobs), len(chunks))
         if n_threads <= 1:
             return np.concatenate([np.empty(0), *map(self._evaluate, chunks)])
-        with ThreadPoolExecutor(n_threads) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
             return np.concatenate(list(pool.map(self._evaluate, chunks)))
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -6,6 +6,7 @@ import pytest
 import tmm
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from threadpoolctl import ThreadpoolController
 
 from binopt.objectives import GratingDiode, Material, get_benchmark
 
@@ -213,3 +214,17 @@ def test_micrometres_are_not_taken_for_nanometres():
             GratingDiode(**{name: 0.05})
     with pytest.raises(ValueError, match="Lengths are in nm"):
         GratingDiode(period_nm=0.45, row_nm=0.02, spacer_nm=0.05)
+
+
+def test_blas_keeps_to_one_thread_in_a_solve_and_is_left_as_it_was(monkeypatch):
+    blas, seen, solve = ThreadpoolController().select(user_api="blas"), set(), np.linalg.solve
+
+    def n_threads():
+        return max(each["num_threads"] for each in blas.info())
+
+    monkeypatch.setattr(np.linalg, "solve", lambda *a: seen.add(n_threads()) or solve(*a))
+    with blas.limit(limits=2):
+        diode = GratingDiode(resolution=1)
+        diode(np.eye(4, 10))
+        diode.evaluate_rows(np.eye(40)[:16], n_jobs=4)
+        assert (seen, n_threads()) == ({1}, 2)

@@ -6,7 +6,9 @@ from loops import N_INITIAL
 from paper_studies import PROBLEMS
 from scipy.spatial.distance import pdist
 
+from binopt import plots
 from binopt.objectives import get_benchmark
+from binopt.solvers import IBOTrace
 
 plt.style.use("tableau-colorblind10")
 PAPERS_R2 = {
@@ -65,20 +67,19 @@ def learning_rates(data):
     for (name, study), row in zip(data.items(), axes, strict=True):
         numbers[name] = {} if np.isnan(study["enumerated"]) else {"enumerated": study["enumerated"]}
         for (rate, path), ax in zip(study["paths"].items(), row, strict=True):
+            plots.plot_ibo_trace(IBOTrace(None, None, path["soft"], path["rounded"]), ax=ax)
+            ax.get_legend().remove()
+            ax.axhline(study["enumerated"], color="0.5", linewidth=0.8, label="enumeration")
+            ax.set(title=f"{name}, lr = {rate:g}", ylabel="")
             best = np.minimum.accumulate(path["rounded"])
-            ax.plot(np.median(path["soft"], axis=1), label="soft")
-            ax.plot(np.median(path["rounded"], axis=1), label="rounded")
-            ax.plot(np.median(best, axis=1), "C3", label="best rounded so far")
-            ax.plot(best.min(axis=1), "C4:", label="the same, best start")
-            ax.axhline(study["enumerated"], color="k", linestyle="--", label="enumeration")
-            ax.set(title=f"{name}, lr = {rate:g}", xlabel="iteration")
             numbers[name][rate] = {
                 "median_start": np.median(best[-1]),
                 "best_start": best.min(),
                 "median_last_flip": np.median(path["last_flip"]),
             }
-        row[0].set(ylabel="prediction, median of starts")
-    axes[0, -1].legend(fontsize="small")
+        row[0].set(ylabel="prediction")
+    keys = axes[0, 0].get_legend_handles_labels()
+    plt.figlegend(*keys, loc="outside lower center", ncols=5, fontsize="small")
     return numbers
 
 

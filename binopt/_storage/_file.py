@@ -28,6 +28,7 @@ SCHEMA = [
 ]
 
 T = TypeVar("T")
+_to_json = json.JSONEncoder(default=repr).encode  # damage can turn any field into bytes
 
 
 class Damage(Exception):
@@ -170,8 +171,8 @@ def error_code(error: Exception) -> int:
 
 
 def _checksum(fields: Sequence[Any]) -> int:
-    # SQLite notices a broken tree, but not a changed digit. Damage can turn any field into bytes.
-    return zlib.crc32(json.dumps(fields, default=repr).encode())
+    # SQLite notices a broken tree, but not a changed digit.
+    return zlib.crc32(_to_json(fields).encode())
 
 
 def _sealed(records: Iterable[Sequence[Any]]) -> Iterable[Sequence[Any]]:

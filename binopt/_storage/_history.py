@@ -13,7 +13,7 @@ from binopt._history import History, Plan, Trial
 from binopt._storage._file import Damage, StudyFile, Transaction
 from binopt._storage._runs import DIGITS, RunLock, is_dead, remove_dead_locks
 from binopt._storage._settings import check_same, check_space, functions_in
-from binopt.space import Space
+from binopt.space import Rows, Space
 
 SETTINGS = ["id", "space", "direction", "seed", "method"]
 
@@ -129,11 +129,18 @@ def _space_of(description: dict[str, Any]) -> Space:
     return Space.from_description(description, ignore_functions=True)
 
 
+def _row_text(row: Rows) -> str:
+    """Return a row as compact JSON, in which 1.0 is 1."""
+    if np.array_equal(whole := row.astype(int), row):
+        return repr(whole.tolist()).replace(" ", "")
+    numbers = [int(number) if number.is_integer() else number for number in row.tolist()]
+    return json.dumps(numbers, separators=(",", ":"))
+
+
 def _fields(trial: Trial) -> Sequence[Any]:
-    row = [int(number) if number.is_integer() else number for number in trial.row.tolist()]
     return (
         trial.number,
-        json.dumps(row, separators=(",", ":")),
+        _row_text(trial.row),
         trial.state,
         trial.value + 0.0 if trial.state == "complete" else None,  # SQLite has no -0.0
         trial.error and trial.error.encode(errors="backslashreplace").decode(),

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from binopt._history import History, Trial
 from binopt.cli._numbers import loosely, read_number
-from binopt.space import Block, Categorical
+from binopt.space import Block, Categorical, Levels
 
 OWN_COLUMNS = ["trial", "y", "state", "error", "info", "asked_at", "told_at"]
 
@@ -29,8 +32,12 @@ class Cells:
         self._by_text = {loosely(text): text for text in bare} | {text: text for text in bare}
         self._by_text |= {f"'{text}": text for text in texts}
 
-    def write(self, value: Any) -> Any:
-        return self._written.get(value, value)
+    def write(self, levels: Levels) -> NDArray[np.object_]:
+        """Return the cell for each of an array of levels."""
+        if not isinstance(self.block, Categorical):
+            return self.block.values(levels).astype(object)
+        cells = [self._written.get(each, each) for each in self.block.categories]
+        return np.array(cells, dtype=object)[levels.astype(int)]
 
     def read(self, cell: Any, decimal: str) -> Any:
         """Return the value in a cell, or raise ValueError. A number's range is not checked."""
@@ -87,12 +94,14 @@ def full_sheet(history: History, trials: Sequence[Trial]) -> Iterator[list[Any]]
     """Yield a header, and a row for each trial."""
     number, *others = own_names(history).values()
     yield [number, *site_names(history), *others]
-    space, cells = history.space, site_cells(history)
-    designs = space.flatten(space.inverse_transform([trial.row for trial in trials]))
-    for trial, values in zip(trials, designs, strict=True):
+    space = history.space
+    levels = space.decode(np.reshape([trial.row for trial in trials], (-1, space.n_columns)))
+    blocks = zip(space.blocks, space.site_slices, strict=True)
+    designs = np.hstack([Cells(block).write(levels[:, own]) for block, own in blocks])
+    for trial, cells in zip(trials, designs, strict=True):
         yield [
             trial.number,
-            *map(Cells.write, cells, values),
+            *cells,
             {"complete": trial.value, "failed": "failed"}.get(trial.state),
             trial.state,
             trial.error,

@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,9 @@ def sheet_writer(path: Path | None, force: bool) -> Callable[[Iterable[Sequence[
 
 def _as_csv(rows: Iterable[Sequence[Any]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    csv.writer(text).writerows(
+        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
     return text.getvalue().encode(errors="replace")
 
 
@@ -96,13 +99,11 @@ def _as_xlsx(rows: Iterable[Sequence[Any]]) -> bytes:
     return file.getvalue()
 
 
-def _inert(cell: Any) -> Any:
+@lru_cache(maxsize=4096)
+def _inert(text: str) -> str:
     """Mark text with an apostrophe if it would be taken for a formula or a number."""
-    if isinstance(cell, str) and (
-        cell.lstrip(" ").startswith(ACTIVE) or read_number(cell) is not None
-    ):
-        return f"'{cell}"
-    return cell
+    is_active = text.lstrip(" ").startswith(ACTIVE) or read_number(text) is not None
+    return f"'{text}" if is_active else text
 
 
 def _csv_rows(text: str, delimiter: str) -> Iterator[Sequence[Any]]:
@@ -118,32 +119,40 @@ def _csv_rows(text: str, delimiter: str) -> Iterator[Sequence[Any]]:
 def _worksheets(path: Path, data: bytes) -> list[Grid]:
     from openpyxl import load_workbook
 
+    @cache
+    def sheets(calculated: bool) -> list[Any]:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
+            book = load_workbook(io.BytesIO(data), read_only=True, data_only=calculated)
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs state a wrong size
+        return book.worksheets
+
+    def results(index: int) -> Iterator[Sequence[Any]]:
+        yield from sheets(True)[index].rows  # a second reading, which only formulas need
+
     try:
         size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if size > MAX_UNPACKED_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB, the limit")
-        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-            values, formulas = (
-                load_workbook(io.BytesIO(data), read_only=True, data_only=each).worksheets
-                for each in (True, False)
-            )
+        typed = sheets(False)
     except Exception as error:  # each layer of the format has errors of its own
         raise ValueError(f"{path} cannot be read as an xlsx file: {error}.") from error
-    return [Grid(_xlsx_rows(*pair), pair[0].title) for pair in zip(values, formulas, strict=True)]
+    return [Grid(_xlsx_rows(sheet, results(i)), sheet.title) for i, sheet in enumerate(typed)]
 
 
-def _xlsx_rows(values: Any, formulas: Any) -> Iterator[Sequence[Any]]:
-    values.reset_dimensions()  # some programs state a wrong size
-    formulas.reset_dimensions()
-    n_cells = 0
+def _xlsx_rows(sheet: Any, results: Iterator[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+    n_cells, numbered = 0, enumerate(results)
     try:
-        for row, sources in zip(values.rows, formulas.rows, strict=True):
+        for number, row in enumerate(sheet.rows):
             if (n_cells := n_cells + len(row)) > MAX_CELLS:
                 raise ValueError(f"it has more than {MAX_CELLS:,} cells, the limit")
+            calculated = row
+            if any(cell.data_type == "f" for cell in row):
+                calculated = next(cells for place, cells in numbered if place == number)
             # A formula that was never calculated must not pass for a blank.
             yield [
-                source.value if cell.value is None and cell.data_type == "n" else cell.value
-                for cell, source in zip(row, sources, strict=True)
+                typed.value if cell.value is None and cell.data_type == "n" else cell.value
+                for cell, typed in zip(calculated, row, strict=True)
             ]
     except Exception as error:
-        raise ValueError(f"The sheet {values.title!r} cannot be read: {error}.") from error
+        raise ValueError(f"The sheet {sheet.title!r} cannot be read: {error}.") from error

@@ -28,7 +28,7 @@ def demo(name: str, calls: int, seed: int, output: Path | None, force: bool) -> 
     """
     from binopt._minimize import minimize
     from binopt.objectives import MultilayerFilter, get_benchmark
-    from binopt.plots._report import check_report_path, write_report
+    from binopt.plots import check_report_path, write_report
 
     problem, output = get_benchmark(name), output or Path(PAGE)
     check_report_path(output, force)

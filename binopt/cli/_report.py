@@ -29,7 +29,7 @@ def report(study: str, output: Path | None, force: bool, no_model: bool) -> None
     output = output or Path(study).with_suffix(".html")
 
     from binopt._result import summarize
-    from binopt.plots._report import check_report_path, write_report
+    from binopt.plots import check_report_path, write_report
 
     check_report_path(output, force)
     method, states = history.notes["method"], Counter(trial.state for trial in history.trials)

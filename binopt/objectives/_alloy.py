@@ -1,6 +1,5 @@
 """The order of the atoms in an alloy of fixed composition, under pair energies."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal
@@ -11,9 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from binopt.constraints import Count
 from binopt.objectives._checks import count
 from binopt.objectives._problem import Problem
+from binopt.objectives._types import Reals
 from binopt.space import Categorical, Levels, Space, Values
 
 MAX_SHELLS = 8
+_REACH = 4  # cells; enough for MAX_SHELLS in each lattice
 # The sites of a cubic cell, in halves of its edge.
 _BASES = {
     "sc": [(0, 0, 0)],
@@ -79,7 +80,13 @@ class AlloyLattice(Problem):
         self.composition = _checked_composition(composition, self.elements, block.n_sites)
         counts = [Count(element, low=n, high=n) for element, n in self.composition.items()]
         self.space = Space(block, constraints=counts)
-        self._shells = _neighbors(np.array(_BASES[lattice]), self.n_cells, len(self.pair_energies))
+        basis = np.array(_BASES[lattice])
+        self._shells = _neighbors(basis, self.n_cells, len(self.pair_energies))
+
+    @property
+    def positions(self) -> Reals:
+        """Where each site of a flattened design is, in cells, as an array of (sites, 3)."""
+        return _sites(np.array(_BASES[self.lattice]), self.n_cells) / 2
 
     def _evaluate(self, levels: Levels) -> Values:
         total = np.zeros(len(levels))
@@ -92,20 +99,21 @@ class AlloyLattice(Problem):
         return f"<AlloyLattice of {self.composition} on {self.n_cells} {self.lattice} cells>"
 
 
+def _sites(basis: NDArray[np.int64], n_cells: tuple[int, ...]) -> NDArray[np.int64]:
+    """Return the position of each site, in halves of a cell."""
+    corners = 2 * np.indices(n_cells).reshape(3, -1).T
+    return (corners[:, None] + basis).reshape(-1, 3)
+
+
 def _neighbors(
     basis: NDArray[np.int64], n_cells: tuple[int, ...], n_shells: int
 ) -> list[NDArray[np.int64]]:
     """Return for each shell the site at each of its vectors from each site: (vectors, sites)."""
-    corners = 2 * np.indices(n_cells).reshape(3, -1).T
-    positions = (corners[:, None] + basis).reshape(-1, 3)
-    period = 2 * np.array(n_cells)
+    positions, period = _sites(basis, n_cells), 2 * np.array(n_cells)
     site_at = np.empty(period, dtype=np.int64)
     site_at[*positions.T] = np.arange(len(positions))
 
-    reach = range(-4, 5)  # cells; enough for MAX_SHELLS in each lattice
-    vectors = (2 * np.array(list(itertools.product(reach, repeat=3)))[:, None] + basis).reshape(
-        -1, 3
-    )
+    vectors = _sites(basis, (2 * _REACH + 1,) * 3) - 2 * _REACH
     lengths = (vectors**2).sum(axis=1)
     shells = (vectors[lengths == length] for length in np.unique(lengths)[1 : n_shells + 1])
     return [site_at[*np.moveaxis((shell[:, None] + positions) % period, 2, 0)] for shell in shells]

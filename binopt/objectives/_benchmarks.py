@@ -8,9 +8,10 @@ import numpy as np
 from binopt.objectives._alloy import AlloyLattice
 from binopt.objectives._diode import GratingDiode
 from binopt.objectives._filter import MultilayerFilter
-from binopt.objectives._material import Material, Reals
+from binopt.objectives._material import Material
 from binopt.objectives._problem import Problem
 from binopt.objectives._synthetic import LowAutocorrelation, NKLandscape, SpinGlass
+from binopt.objectives._types import Reals
 from binopt.space import Seed
 
 

@@ -13,7 +13,8 @@ from binopt.objectives._problem import Problem
 from binopt.objectives._types import Reals
 from binopt.space import Binary, Design, Levels, Space, Values
 
-_DIELECTRIC, _METAL, _COVER, _SPACER = range(4)
+_MEDIA = "dielectric", "metal", "cover", "spacer"
+_DIELECTRIC, _METAL, _COVER, _SPACER = range(len(_MEDIA))
 _SILVER = Material.builtin("Ag")
 
 
@@ -170,6 +171,20 @@ class GratingDiode(Problem):
         """
         return self._spectra(design, wavelength_nm, angle_deg, polarization)["reflected"]
 
+    def cross_section(self, design: Design) -> tuple[Reals, Reals, NDArray[np.str_]]:
+        """Return one period as it is simulated, necks included: a grid of rectangles.
+
+        Returns
+        -------
+        widths_nm, heights_nm : ndarray
+            Of its columns, and of its rows from the top, among which is the spacer.
+        media : ndarray of shape (rows, columns)
+            What fills each: "metal", "dielectric", "cover" or "spacer".
+        """
+        above, media = self.n_rows[0], self._media(self.space.levels([design])[0])
+        names = np.take(_MEDIA, np.insert(media, above, _SPACER, axis=0))
+        return self._cells_nm.copy(), np.insert(self._rows_nm, above, self.spacer_nm), names
+
     def _spectra(
         self,
         design: Design,
@@ -208,10 +223,9 @@ class GratingDiode(Problem):
         below = "the dielectric" if self.substrate is self.dielectric else "the substrate"
         n_top = float(clear_index(self.cover, wavelength_nm, "the cover"))
         n_bottom = float(clear_index(self.substrate, wavelength_nm, below))
-        media = self.dielectric, self.metal, self.cover, self.spacer
         solver = GratingSolver(
             self._cells_nm,
-            np.array([medium.index(wavelength_nm) for medium in media]),
+            np.array([getattr(self, medium).index(wavelength_nm) for medium in _MEDIA]),
             n_top=n_top,
             n_bottom=n_bottom,
             wavelength_nm=positive("wavelength_nm", wavelength_nm),

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from binopt.objectives import _spectra
 from binopt.objectives._checks import angles, check_in_nm, count, numbers, positive, thicknesses
+from binopt.objectives._curve import Curve
 from binopt.objectives._material import MaterialLike, as_material, clear_index
 from binopt.objectives._problem import Problem
-from binopt.objectives._table import Curve
 from binopt.objectives._transfer_matrix import QUANTITIES, StackSolver
 from binopt.objectives._types import FilePath, Reals
 from binopt.space import Categorical, Design, Levels, Real, Values

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from binopt.objectives import _dispersion
 from binopt.objectives._checks import check_covered
+from binopt.objectives._curve import Curve
 from binopt.objectives._fits import FITS
 from binopt.objectives._material_files import joined, read_index
-from binopt.objectives._table import Curve
 from binopt.objectives._types import Complexes, FilePath, Reals
 
 _CLEAR = 1e-4  # the largest k of a medium that light can be said to arrive through

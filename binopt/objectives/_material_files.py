@@ -12,7 +12,8 @@ import yaml
 from numpy.typing import ArrayLike
 
 from binopt.objectives import _dispersion
-from binopt.objectives._table import SCALED, Curve, Table, has_word, read_text
+from binopt.objectives._curve import Curve
+from binopt.objectives._table import SCALED, Table, has_word, read_text
 from binopt.objectives._types import FilePath, Reals
 
 _NO_INDEX = r"e\d?|eps\w*|ε\w*|permittivity|dielectric|cm"

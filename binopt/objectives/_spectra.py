@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from binopt.objectives._checks import numbers
-from binopt.objectives._table import SCALED, Curve, Table, has_word, read_text
+from binopt.objectives._curve import Curve
+from binopt.objectives._table import SCALED, Table, has_word, read_text
 from binopt.objectives._types import FilePath, Reals
 
 _HEADINGS = {

@@ -3,16 +3,14 @@
 import csv
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from binopt.objectives._checks import check_covered
-from binopt.objectives._types import FilePath, Reals
+from binopt.objectives._curve import Curve
+from binopt.objectives._types import FilePath
 
 _NM_PER_UNIT = {
     "nm|nanomet(er|re)s?": 1.0,
@@ -31,48 +29,6 @@ _LIKE_A_NAME = re.compile(r"(?<=[\d\s(\[])K(?=[)\]])|a\.u\.")  # units, not the 
 _MICROMETRE = re.compile(r"([µμ]|\bmu)\W*m\b")  # with a space, or in TeX
 _NOT_NM = r"wavenumbers?|cm|ev|thz|å|angstroms?|[uµμ]m|microns?|e1e2|permittivity"
 SCALED = re.compile(r"[\^²×*⁻]|x ?10|\b10[-−]\d|\b1e[-−+]?\d|\b1/|\bn ?[-−] ?1\b")  # in a heading
-
-
-@dataclass(frozen=True, eq=False)
-class Curve:
-    """Values at rising wavelengths, joined by straight lines. A wavelength met twice is a step."""
-
-    name: str
-    wavelengths_nm: Reals
-    values: Reals
-
-    @classmethod
-    def through(cls, name: str, wavelength_nm: ArrayLike, values: ArrayLike) -> "Curve":
-        """Return the curve through points that are given in any order."""
-        x, y = np.array(wavelength_nm, dtype=float), np.array(values, dtype=float)
-        if x.ndim != 1 or not x.size or y.shape not in (x.shape, ()):
-            raise ValueError(
-                f"{name} needs a list of wavelengths and one value for each, "
-                f"not the shapes {x.shape} and {y.shape}."
-            )
-        y = np.broadcast_to(y, x.shape)
-        if (bad := ~(np.isfinite(x) & (x > 0) & np.isfinite(y))).any():
-            raise ValueError(
-                f"{name} has {y[bad][0]:g} at {x[bad][0]:g} nm; "
-                "values must be finite, and wavelengths positive."
-            )
-        if x[0] > x[-1]:
-            x, y = x[::-1], y[::-1]
-        order = np.argsort(x, kind="stable")
-        x, y = x[order], y[order]
-        if (clash := (np.diff(x) == 0) & (np.diff(y) != 0) & (np.diff(order) > 1)).any():
-            raise ValueError(f"{name} has two different values at {x[1:][clash][0]:g} nm.")
-        return cls(name, x, y)
-
-    @property
-    def range_nm(self) -> tuple[float, float]:
-        """The first and the last wavelength."""
-        return float(self.wavelengths_nm[0]), float(self.wavelengths_nm[-1])
-
-    def __call__(self, wavelength_nm: Reals) -> Reals:
-        """Interpolate, but never extrapolate."""
-        check_covered(self.name, self.range_nm, wavelength_nm)
-        return np.interp(wavelength_nm, self.wavelengths_nm, self.values)
 
 
 class _Entry(NamedTuple):
@@ -256,7 +212,9 @@ def _blocks(text: str) -> list[_Block]:
         cells = _split(line.lstrip("#") if is_comment else line, delimiter)
         header, rows = blocks[-1]
         is_note = is_comment and not _is_header(cells)
-        if not (rows or is_note) and len(cells) == len(header) and _is_units(cells):
+        if rows and not is_comment and _is_data(cells):  # as most lines are
+            rows[number] = cells
+        elif not (rows or is_note) and len(cells) == len(header) and _is_units(cells):
             header[:] = (" ".join(pair).strip() for pair in zip(header, cells, strict=True))
         elif _is_header(cells) and not (is_comment and rows):  # numpy.savetxt comments it out
             blocks.append(_Block(cells, {}))
@@ -282,7 +240,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _is_data(cells: list[str]) -> bool:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= 2
+    return len(list(filter(_NUMBER.fullmatch, cells))) >= 2
 
 
 def _is_header(cells: list[str]) -> bool:

@@ -5,10 +5,12 @@ study or matplotlib's settings.
 """
 
 from binopt.plots._convergence import plot_convergence
-from binopt.plots._design import plot_design, plot_near_optimal
+from binopt.plots._design import plot_design
 from binopt.plots._importance import plot_importance
+from binopt.plots._near_optimal import plot_near_optimal
 from binopt.plots._networks import plot_feature_maps, plot_ibo_trace, plot_loss
 from binopt.plots._parity import plot_parity
+from binopt.plots._report import check_report_path as check_report_path  # for the commands
 from binopt.plots._report import write_report
 from binopt.plots._spectrum import plot_spectrum
 

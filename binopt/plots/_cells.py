@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,12 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
 from binopt.plots._style import FILLS, GREY, literal, whole_ticks
-from binopt.space import Binary, Categorical, Levels, Space
+from binopt.space import Binary, Block, Categorical, Levels, Space
 
 BIT_COLOURS = "#E8E8E8", "#333333"
 NUMBER_SHADES = "Purples"  # unlike the colour of any category
 MAX_KEYS = 12  # in a legend
+MAX_NAMES = 24  # along an axis
 MAX_OUTLINED = 128  # cells in a line
 
 
@@ -42,7 +43,7 @@ class Palette:
     def colours(self, levels: Levels) -> NDArray[np.float64]:
         """Return red, green, blue and alpha for each site of each design."""
         parts = []
-        for block, part in self._space._by_sites(levels):
+        for block, part in self._by_block(levels):
             if isinstance(block, Categorical):
                 parts.append(self._table(block)[part.astype(int)])
             else:
@@ -53,14 +54,14 @@ class Palette:
         """Return the value at each site of one design, as text."""
         return [
             self._name(value) if isinstance(block, Categorical) else f"{value:.4g}"
-            for block, part in self._space._by_sites(levels[None])
+            for block, part in self._by_block(levels[None])
             for value in block.values(part)[0].tolist()
         ]
 
     def explain(self, ax: Axes, levels: Levels, *, numbers: bool = True) -> None:
         """Add a legend of the categories that these designs hold, and a scale for their numbers."""
         keys: dict[tuple[str, Any], None] = {}
-        for block, part in self._space._by_sites(levels):
+        for block, part in self._by_block(levels):
             if isinstance(block, Categorical):
                 table = self._table(block)
                 for level in np.unique(part).astype(int):
@@ -74,6 +75,10 @@ class Palette:
                 norm, label = (LogNorm if first.log else Normalize)(*ends), "value"
             scale = ScalarMappable(norm, NUMBER_SHADES)
             ax.figure.colorbar(scale, ax=ax, label=label, location="bottom", aspect=40, shrink=0.7)
+
+    def _by_block(self, levels: Levels) -> Iterator[tuple[Block, Levels]]:
+        parts = (levels[:, own] for own in self._space.site_slices)
+        return zip(self._space.blocks, parts, strict=True)
 
     def _table(self, block: Categorical) -> NDArray[np.float64]:
         if type(block) is Binary:
@@ -127,7 +132,7 @@ def draw_cells(ax: Axes, boxes: Sequence[ArrayLike], colours: ArrayLike, outline
     right, bottom = left + width, top + height
     corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
     cells = PolyCollection(
-        list(corners.reshape(4, 2, -1).transpose(2, 0, 1)),
+        corners.reshape(4, 2, -1).transpose(2, 0, 1),  # type: ignore[arg-type]
         facecolors=np.reshape(colours, (-1, 4)),
         edgecolors="white",
         linewidths=0.5 if outline else 0,

@@ -11,10 +11,10 @@ from binopt.plots._cells import Mosaic, is_grid
 from binopt.plots._studies import (
     LARGEST,
     MAX_SAMPLES,
+    Indices,
     Study,
     as_result,
-    new_fit,
-    own_fit,
+    model_of,
     some_told,
 )
 from binopt.plots._style import BLUE, SHADES, axes, literal, whole_ticks
@@ -53,9 +53,12 @@ def plot_importance(
     Axes
     """
     result = as_result(study)
-    space, told = result.space, some_told(result, max_samples)
-    is_new = isinstance(study, Result) or surrogate is not None
-    fit = new_fit(study, result, told, surrogate) if is_new else own_fit(study)
+    told = some_told(result, max_samples)
+    return draw_importance(model_of(study, result, surrogate, max_samples), result, told, ax)
+
+
+def draw_importance(fit: Fit, result: Result, told: Indices, ax: Axes | None) -> Axes:
+    space = result.space
     effects = _effects(fit, space, result.rows[told[~np.isnan(result.func_vals[told])]])
 
     ax = axes(ax)

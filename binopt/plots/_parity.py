@@ -1,24 +1,27 @@
 """Predictions against values that the model has not seen."""
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.stats import spearmanr
 from sklearn.metrics import r2_score
 from sklearn.utils import check_scalar
 
 from binopt._inputs import read_designs, read_values
+from binopt._model import Fit
 from binopt._result import SIGNS, Result
 from binopt.plots._studies import (
     MAX_SAMPLES,
+    Indices,
     Study,
     as_result,
     far_off,
+    model_of,
     new_fit,
-    own_fit,
     some_told,
 )
 from binopt.plots._style import BLACK, axes, dots, legend, literal, next_series
@@ -70,12 +73,19 @@ def plot_parity(
     elif X is None:
         result = as_result(model)
         sign = SIGNS[result.direction]
-        name, true, predicted = _cross_validate(model, result, cv, surrogate, max_samples)
+        told = some_told(result, max_samples)
+        name, true = f"{cv}-fold cross-validation", result.func_vals[told]
+        predicted = np.full(len(told), np.nan)
+        for is_out, fit in folds(model, result, told, cv, surrogate):
+            predicted[is_out] = fit.predict(result.rows[told[is_out]])
     else:
         result = as_result(model)
         name, sign = "held out", SIGNS[result.direction]
         true, predicted = _hold_out(model, result, X, y, surrogate, max_samples)
+    return draw_parity(true, predicted, sign, name if label is None else literal(label), ax)
 
+
+def draw_parity(true: Values, predicted: Values, sign: int, name: str, ax: Axes | None) -> Axes:
     far = far_off(sign * true)
     penalty = (sign * true[far]).min(initial=np.inf)
     shown = np.isfinite(true) & ~far
@@ -86,7 +96,7 @@ def plot_parity(
     if not shown.any():
         raise ValueError("No design to test on has a value and is new to the model.")
     true, predicted = true[shown], predicted[shown]
-    text = f"{name if label is None else literal(label)}: {len(true):,} values"
+    text = f"{name}: {len(true):,} values"
     text += f", and {far.sum():,} far off" * bool(far.any())
     text += f", and {mistaken.sum():,} wrongly predicted far off" * bool(mistaken.any())
     text += _scores(true, predicted)
@@ -101,11 +111,11 @@ def plot_parity(
     return ax
 
 
-def _cross_validate(
-    study: Study, result: Result, cv: int, surrogate: Any, max_samples: int
-) -> tuple[str, Values, Values]:
+def folds(
+    study: Study, result: Result, told: Indices, cv: int, surrogate: Any
+) -> Iterator[tuple[NDArray[np.bool_], Fit]]:
+    """Yield for each fold which of `told` it holds, and a model that is fitted to the others."""
     check_scalar(cv, "cv", Integral, min_val=2)
-    told = some_told(result, max_samples)
     rows, true = result.rows[told], result.func_vals[told]
     keys, has_value = result.space.class_keys(rows), ~np.isnan(true)
     designs = list(dict.fromkeys(key for key, has in zip(keys, has_value, strict=True) if has))
@@ -116,12 +126,9 @@ def _cross_validate(
         )
     dealt = np.random.default_rng(0).permutation(len(designs)) % cv
     fold_of = dict(zip(designs, dealt, strict=True))
-    folds = np.array([fold_of.get(key, -1) for key in keys])  # every fit learns from failures
-    predicted = np.full(len(told), np.nan)
+    own = np.array([fold_of.get(key, -1) for key in keys])  # every fit learns from failures
     for fold in range(cv):
-        fit = new_fit(study, result, told[folds != fold], surrogate)
-        predicted[folds == fold] = fit.predict(rows[folds == fold])
-    return f"{cv}-fold cross-validation", true, predicted
+        yield own == fold, new_fit(study, result, told[own != fold], surrogate)
 
 
 def _hold_out(
@@ -133,9 +140,7 @@ def _hold_out(
     known = set(space.class_keys(result.rows))
     is_known = [key in known for key in space.class_keys(rows)]
     true = np.where(is_known, np.nan, read_values(y, len(rows)))
-    if isinstance(study, Result) or surrogate is not None:
-        return true, new_fit(study, result, some_told(result, max_samples), surrogate).predict(rows)
-    return true, own_fit(study).predict(rows)
+    return true, model_of(study, result, surrogate, max_samples).predict(rows)
 
 
 def _scores(true: Values, predicted: Values) -> str:

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from binopt._result import Result, facts_table
+from binopt._result import SIGNS, Result, facts_of, facts_table, near_optimal_places
 from binopt.objectives import Problem
 from binopt.plots._convergence import plot_convergence
-from binopt.plots._design import design_height, plot_design, plot_near_optimal
-from binopt.plots._importance import plot_importance
+from binopt.plots._design import design_height, plot_design
+from binopt.plots._importance import draw_importance, plot_importance
+from binopt.plots._near_optimal import plot_near_optimal
 from binopt.plots._page import START, element, figure, page, table
-from binopt.plots._parity import plot_parity
+from binopt.plots._parity import draw_parity, folds, plot_parity
 from binopt.plots._spectrum import Optics, plot_spectrum
 from binopt.plots._studies import MAX_SAMPLES, Study, as_result, some_told
 from binopt.space import as_plain
@@ -24,6 +25,7 @@ from binopt.space import as_plain
 N_LISTED = 10
 MIN_VALUES = 10  # different designs with a value, for a model to be worth showing
 N_FOLDS = 3
+ONE_FOLD_FROM = 300  # different designs; a fold then has points enough, and fits are slow
 SQLITE_START = b"SQLite format 3\0"
 
 
@@ -49,7 +51,7 @@ def write_report(
     problem : Problem, optional
         Adds its geometry to the designs, and any spectrum.
     model : bool, default=True
-        Show how well a model predicts and which sites matter to it, which takes four fits.
+        Show how well a model predicts and which sites matter, which takes up to four fits.
     surrogate : str or regressor, optional
         That model. By default the optimizer's, or "auto" for a result.
     title : str, default="binopt report"
@@ -61,7 +63,7 @@ def write_report(
     """
     check_report_path(Path(path), overwrite)
     result = as_result(study)
-    known = {name: text for name, text in result._facts().items() if name != "x"}
+    known = {name: text for name, text in facts_of(result).items() if name != "x"}
     parts = [facts_table(known | dict(facts or {})), *_progress(result)]
     if result.success:
         parts += [*_best(result, problem), *_others(result, problem)]
@@ -106,7 +108,7 @@ def _best(result: Result, problem: Problem | None) -> Iterator[str]:
 
 
 def _others(result: Result, problem: Problem | None) -> Iterator[str]:
-    places = result._near_optimal(0, np.inf, 1, N_LISTED)
+    places = near_optimal_places(result, 0, np.inf, 1, N_LISTED)
     yield element("h2", "The leading designs")
     if len(places) > 1:
         draw = partial(plot_near_optimal, result, problem, atol=np.inf, max_designs=N_LISTED)
@@ -127,20 +129,28 @@ def _others(result: Result, problem: Problem | None) -> Iterator[str]:
 def _model(study: Study, result: Result, surrogate: Any) -> Iterator[str]:
     yield element("h2", "What a model makes of it")
     told = some_told(result, MAX_SAMPLES)
-    told = told[~np.isnan(result.func_vals[told])]
-    n_designs = len(set(result.space.class_keys(result.rows[told])))
-    if n_designs < MIN_VALUES or not np.ptp(result.func_vals[told]):
+    valued = told[~np.isnan(result.func_vals[told])]
+    n_designs = len(set(result.space.class_keys(result.rows[valued])))
+    if n_designs < MIN_VALUES or not np.ptp(result.func_vals[valued]):
         yield element("p", f"That takes {MIN_VALUES} designs with values that are not all equal.")
         return
+    parity = partial(plot_parity, study, cv=N_FOLDS, surrogate=surrogate)
+    importance = partial(plot_importance, study, surrogate=surrogate)
+    if n_designs >= ONE_FOLD_FROM:
+        is_out, fit = next(folds(study, result, told, N_FOLDS, surrogate))
+        true, rows = result.func_vals[told[is_out]], result.rows[told[is_out]]
+        sign = SIGNS[result.direction]
+        parity = partial(draw_parity, true, np.ravel(fit.predict(rows)), sign, "held out")
+        importance = partial(draw_importance, fit, result, told)
     part = f" It uses {MAX_SAMPLES} random trials of {result.nfev:,}."
     yield figure(
-        partial(plot_parity, study, cv=N_FOLDS, surrogate=surrogate),
-        "Each value against its prediction by a model that was fitted without it. The nearer to "
+        parity,
+        "Values against their prediction by a model that was fitted without them. The nearer to "
         "the line, the more the next picture can be trusted." + part * (result.nfev > MAX_SAMPLES),
         height=4.5,
     )
     yield figure(
-        partial(plot_importance, study, surrogate=surrogate),
+        importance,
         "Which sites matter: how far the prediction moves, on average, when one site of an "
         "evaluated design is changed.",
     )

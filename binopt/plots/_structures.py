@@ -9,11 +9,16 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Rectangle
 
 from binopt.objectives import AlloyLattice, GratingDiode, MultilayerFilter
-from binopt.objectives._alloy import _BASES
-from binopt.objectives._diode import _COVER, _DIELECTRIC, _METAL, _SPACER
 from binopt.plots._cells import BIT_COLOURS, MAX_OUTLINED, Palette, add_legend, draw_cells
 from binopt.plots._style import GREY, ORANGE, SKY
-from binopt.space import Categorical, Levels, Space
+from binopt.space import Categorical, Design, Levels, Space
+
+MEDIUM_COLOURS = {
+    "metal": BIT_COLOURS[1],
+    "dielectric": SKY,
+    "cover": BIT_COLOURS[0],
+    "spacer": ORANGE,
+}
 
 
 def thicknesses(space: Space, problem: object, levels: Levels) -> Levels | None:
@@ -41,27 +46,22 @@ def draw_stacks(ax: Axes, space: Space, levels: Levels, layers_nm: Levels) -> No
     palette.explain(ax, levels, numbers=False)
 
 
-def draw_grating(ax: Axes, diode: GratingDiode, levels: Levels) -> None:
+def draw_grating(ax: Axes, diode: GratingDiode, x: Design) -> None:
     """Draw one period in cross-section, as it is simulated: with its necks."""
-    keys = {
-        _METAL: (f"metal: {diode.metal.name}", BIT_COLOURS[1]),
-        _DIELECTRIC: (f"dielectric: {diode.dielectric.name}", SKY),
-        _COVER: (f"cover: {diode.cover.name}", BIT_COLOURS[0]),
-        _SPACER: (f"spacer: {diode.spacer.name}", ORANGE),
-    }
-    above, widths = diode.n_rows[0], diode._cells_nm
-    media = np.insert(diode._media(levels), above, _SPACER, axis=0)
-    heights = np.insert(diode._rows_nm, above, diode.spacer_nm)[:, None]
+    widths, heights, media = diode.cross_section(x)
+    heights = heights[:, None]
     boxes = widths.cumsum() - widths, heights.cumsum(axis=0) - heights, widths, heights
-    draw_cells(ax, boxes, to_rgba_array([keys[int(m)][1] for m in media.flat]), outline=False)
+    draw_cells(
+        ax, boxes, to_rgba_array([MEDIUM_COLOURS[name] for name in media.flat]), outline=False
+    )
     ax.set(xlabel="position in the period (nm)", ylabel="depth below the cover (nm)")
-    add_legend(ax, list(keys.values()))
+    keys = [(f"{m}: {getattr(diode, m).name}", colour) for m, colour in MEDIUM_COLOURS.items()]
+    add_legend(ax, keys)
 
 
 def draw_lattice(ax: Axes, alloy: AlloyLattice, levels: Levels) -> None:
     """Draw each plane of atoms across the third axis."""
-    corners = np.indices(alloy.n_cells).reshape(3, -1).T
-    x, y, z = (corners[:, None] + np.array(_BASES[alloy.lattice]) / 2).reshape(-1, 3).T
+    x, y, z = alloy.positions.T
     heights, plane = np.unique(z, return_inverse=True)
     width, depth = alloy.n_cells[:2]
     across = min(len(heights), math.ceil(math.sqrt(2 * len(heights) * depth / width)))

@@ -46,6 +46,13 @@ def new_fit(study: Study, result: Result, told: Indices, surrogate: Any) -> Fit:
     return own_fit(optimizer.fit([result.x_iters[i] for i in told], result.func_vals[told]))
 
 
+def model_of(study: Study, result: Result, surrogate: Any, max_samples: int) -> Fit:
+    """Return an optimizer's own model, or fit one if there is none or `surrogate` is another."""
+    if isinstance(study, BinaryActiveOptimizer) and surrogate is None:
+        return own_fit(study)
+    return new_fit(study, result, some_told(result, max_samples), surrogate)
+
+
 def some_told(result: Result, n: int) -> Indices:
     """Return the places of up to `n` told designs; failures take at most half of a selection."""
     if n < 2:

@@ -123,3 +123,22 @@ def test_what_cannot_be_drawn_is_said(ax, study, plot, y, more, message):
     with pytest.raises((ValueError, TypeError), match=message):
         plot(study(6, ALL[:3], y), *more, ax=ax)
     assert not ax.has_data()
+
+
+def test_the_report_of_a_large_study_fits_once_and_tests_on_other_designs(study, tmp_path):
+    fitted, tested = [], []
+
+    class Spy(LinearRegression):
+        def fit(self, X, y):
+            fitted.append(set(map(tuple, X)))
+            return super().fit(X, y)
+
+        def predict(self, X):
+            tested.append(set(map(tuple, X)))
+            return super().predict(X)
+
+    X = (np.arange(330)[:, None] >> np.arange(9)) & 1
+    plots.write_report(study(9, X, X.sum(axis=1), surrogate=Spy()), tmp_path / "page.html")
+    assert list(map(len, fitted)) == [220]
+    assert tested[0] == set(map(tuple, X)) - fitted[0]
+    assert (tmp_path / "page.html").read_text("utf-8").count("<img") == 5

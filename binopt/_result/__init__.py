@@ -1,0 +1,6 @@
+"""What a study has found."""
+
+import lazy_loader
+
+# `Result` is SciPy's kind, which takes longer to load than most commands take to run.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

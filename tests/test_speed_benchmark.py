@@ -20,8 +20,8 @@ def spin(watch, size):
         while True:
             pass
 
-print(measure(Job("fill", fill, box=0), BASE, cap=60).mb)
-stopped = measure(Job("spin", spin, rehearse=False), BASE, cap=0.1)
+print(measure(Job("fill", fill, box=0), BASE).mb)
+stopped = measure(Job("spin", spin, rehearse=False, cap=0.1), BASE)
 print(stopped.ran_out, stopped.ms > 0)
 """
 

@@ -8,9 +8,11 @@ Each cell is added to results/speed.csv as it ends, so a stopped benchmark resum
 """
 
 import argparse
+import math
 import os
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -30,7 +32,7 @@ def main():
     parser.add_argument("--forget", action="store_true", help="measure the chosen cells anew")
     parser.add_argument("--long", action="store_true", help="the whole runs instead of the grid")
     parser.add_argument("--list", action="store_true", help="name the cells, and measure none")
-    parser.add_argument("--cap", type=float, default=60, help="CPU seconds for a cell of the grid")
+    parser.add_argument("--cap", type=float, default=math.inf, help="stop cells sooner, in CPU s")
     parser.add_argument("--table", type=Path, default=TABLE, help="another gets no report")
     options = parser.parse_args()
 
@@ -48,7 +50,8 @@ def main():
         return
     readings = {name: each for name, each in readings.items() if name not in missing}
     for name in missing:
-        readings[name] = measure(*cells[name], cap=float("inf") if options.long else options.cap)
+        job, size = cells[name]
+        readings[name] = measure(replace(job, cap=min(job.cap, options.cap)), size)
         results.save(readings, options.table)
         print(f"{name}: {readings[name]}", flush=True)
     if options.table == TABLE:

@@ -1,13 +1,14 @@
 """Cells of the loop: each surrogate, solver, space and constraint, batches, and looking on."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 from dwave.samplers import SimulatedAnnealingSampler
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from speed import peers
-from speed.cells import BASE, BITS, BOTH, Job, Row
+from speed.cells import BASE, BITS, BOTH, SHORT_CAP, Job, Row
 from speed.inputs import SEED, SPACES, Campaign
 
 from binopt.solvers import DimodSolver
@@ -74,8 +75,9 @@ def peer_loop(name, start, kind="bits"):
 def optuna_gp(kind="bits"):
     """It is timed without constraints, which would only add to its work."""
     start = partial(peers.optuna_sampler, sampler="GPSampler", deterministic_objective=True)
-    has_own_sites = kind in ("categories", "integers", "reals", "mixed dict")
-    return peer_loop("Optuna GP", start, kind if has_own_sites else "bits")
+    if kind in ("categories", "integers", "reals", "mixed dict"):
+        return replace(peer_loop("Optuna GP", start, kind), cap=SHORT_CAP)
+    return peer_loop("Optuna GP", start)
 
 
 TPE = peer_loop("Optuna TPE", partial(peers.optuna_sampler, sampler="TPESampler"))
@@ -119,7 +121,9 @@ def predict(watch, size):
 
 def sklearn_predict(watch, size):
     campaign = Campaign(size)
-    model = GaussianProcessRegressor(alpha=1e-6).fit(campaign.designs, campaign.values)
+    model = GaussianProcessRegressor(alpha=1e-6, optimizer=None).fit(
+        campaign.designs, campaign.values
+    )
     watch.repeat(model.predict, campaign.space.rvs(1000, SEED + 1), return_std=True)
 
 

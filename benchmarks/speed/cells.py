@@ -17,6 +17,7 @@ BASE = Size(48, 100)
 BITS = [BASE._replace(bits=bits) for bits in (16, 48, 200, 1000)]
 OBSERVATIONS = [BASE._replace(n=n) for n in (50, 500, 5000)]
 BOTH = BITS + OBSERVATIONS
+SHORT_CAP = 15  # for a peer that would spend many minutes of the grid on running out
 TINY = Size(12, 30)  # at which a job is rehearsed, to load its code
 
 
@@ -30,6 +31,7 @@ class Job:
     starts_cold: bool = False  # then the first lap is a figure of its own, and another follows
     designs: int = 1  # in a lap; the time of the later laps is given for one
     rehearse: bool = True
+    cap: float = 60  # CPU seconds after which a cell is stopped, its preparation included
 
     def cell(self, size):
         return f"{self.name} @ {size}"

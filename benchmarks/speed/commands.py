@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 from speed import peers
-from speed.cells import BITS, BOTH, OBSERVATIONS, Job, Row
+from speed.cells import BITS, BOTH, OBSERVATIONS, SHORT_CAP, Job, Row
 from speed.inputs import Campaign
 from speed.storing import FILE
 
@@ -59,7 +59,7 @@ def on_optuna_study(command, *arguments):
         rest = [each.format(n=size.n, space=space) for each in arguments]
         on_copies(watch, peers.DATABASE, OPTUNA, command, *OPTUNA_STUDY, *rest)
 
-    return Job(f"Optuna, command {command}", function)
+    return Job(f"Optuna, command {command}", function, cap=SHORT_CAP)
 
 
 def write_sheet(size, name):

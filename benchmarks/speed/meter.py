@@ -100,8 +100,8 @@ class Stopwatch:
             raise RuntimeError(f"{command[:4]} failed: {errors.decode()}")
 
 
-def measure(job, size, cap):
-    """Return the reading of a cell, which is stopped after `cap` seconds of CPU time."""
+def measure(job, size):
+    """Return the reading of a cell."""
     if job.rehearse:
         _rehearse(job)
     gc.collect()
@@ -113,7 +113,7 @@ def measure(job, size, cap):
         child = context.Process(target=_run, args=(job, size, folder, Stopwatch(job, sender.send)))
         child.start()
         sender.close()
-        ran_out, seconds = _supervise(psutil.Process(child.pid), receiver, log, cap)
+        ran_out, seconds = _supervise(psutil.Process(child.pid), receiver, log, job.cap)
         child.join()
     if child.exitcode and not ran_out:
         raise RuntimeError(f"{job.cell(size)} failed.")

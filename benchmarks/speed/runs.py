@@ -66,7 +66,7 @@ def workers(watch, size, n_jobs=8, seconds=2.0):
     return size.n * seconds / n_jobs / (time.perf_counter() - start)
 
 
-whole = partial(Job, box=math.inf, starts_cold=True)
+whole = partial(Job, box=math.inf, cap=math.inf, starts_cold=True)
 TPE = whole("Optuna TPE, nk run", sampled_tpe)
 RACE = [
     *(

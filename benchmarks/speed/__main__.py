@@ -49,13 +49,15 @@ def main():
         print(*missing, sep="\n")
         return
     readings = {name: each for name, each in readings.items() if name not in missing}
-    for name in missing:
-        job, size = cells[name]
-        readings[name] = measure(replace(job, cap=min(job.cap, options.cap)), size)
-        results.save(readings, options.table)
-        print(f"{name}: {readings[name]}", flush=True)
-    if options.table == TABLE:
-        report.write_report(readings, ROOT / "docs/speed.md")
+    try:
+        for name in missing:
+            job, size = cells[name]
+            readings[name] = measure(replace(job, cap=min(job.cap, options.cap)), size)
+            results.save(readings, options.table)
+            print(f"{name}: {readings[name]}", flush=True)
+    finally:  # also after Ctrl-C, so that the page shows what the table holds
+        if options.table == TABLE:
+            report.write_report(results.load(TABLE), ROOT / "docs/speed.md")
 
 
 if __name__ == "__main__":

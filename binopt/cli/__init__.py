@@ -9,7 +9,7 @@ import click
 from binopt.cli._asking import ask, cancel, tell
 from binopt.cli._demo import demo
 from binopt.cli._exchange import export, import_
-from binopt.cli._group import OneLineErrors
+from binopt.cli._group import Commands
 from binopt.cli._init import init
 from binopt.cli._report import report
 from binopt.cli._run import run
@@ -19,7 +19,7 @@ __all__ = ["main"]
 
 
 @click.group(
-    cls=OneLineErrors, commands=[init, ask, tell, cancel, run, import_, export, show, report, demo]
+    cls=Commands, commands=[init, ask, tell, cancel, run, import_, export, show, report, demo]
 )
 @click.version_option(package_name="binary-active-optimizer")
 def main() -> None:

@@ -1,5 +1,6 @@
-"""How a mistake is shown: as one line on standard error, with a status that is not 0."""
+"""How a command starts and ends. A mistake is one line on standard error, and a status."""
 
+import gc
 import sys
 from typing import Any, NoReturn
 
@@ -13,7 +14,15 @@ OPTIONS = {
 }
 
 
-class OneLineErrors(click.Group):
+class Commands(click.Group):
+    def __call__(self, *args: Any, **options: Any) -> NoReturn:
+        """Be the whole process, most of whose time goes into loading and dropping modules."""
+        gc.set_threshold(100_000)  # those are no garbage, and searching them for it is slow
+        try:
+            self.main(*args, **options)
+        finally:
+            gc.freeze()
+
     def main(self, *args: Any, **options: Any) -> NoReturn:
         options["standalone_mode"] = False
         try:

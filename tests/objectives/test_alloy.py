@@ -3,6 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from binopt.objectives import AlloyLattice, Problem, get_benchmark
 from binopt.space import Integer, Real
@@ -79,3 +80,12 @@ def test_a_problem_may_have_a_dict_of_blocks():
 
     assert Product()({"n": 3, "size": 2.5}) == 7.5
     assert Product().evaluate_rows([[1, 0.5]]).tolist() == [90]
+
+
+@pytest.mark.parametrize(
+    ("lattice", "nearest"), [("sc", 1), ("bcc", 3**0.5 / 2), ("fcc", 0.5**0.5)]
+)
+def test_positions_are_in_cells_and_in_the_order_of_a_design(lattice, nearest):
+    alloy = AlloyLattice(["Cu", "Zn"], [[0, -1], [-1, 0]], n_cells=(2, 3, 4), lattice=lattice)
+    assert pdist(alloy.positions).min() == pytest.approx(nearest)
+    assert alloy.positions.reshape(*alloy.space.shape, 3)[1, 2, 3, 0].tolist() == [1, 2, 3]

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import zipfile
 from pathlib import Path
 
@@ -180,6 +181,17 @@ def test_replacing_loses_none_of_a_designs_repeats(binopt, known, sheet, expecte
     for _ in range(2):
         binopt("import run.db lab.csv --replace")
         assert optimizer.yi == expected
+
+
+def test_a_formula_gives_the_value_that_was_saved_with_it(binopt):
+    rows = [["bits", "y"], ["0001", 5], ["0010", "=1+1"], [], ["0011", 6], ["0100", "=2+2"]]
+    write_xlsx("typed.xlsx", rows)
+    with zipfile.ZipFile("typed.xlsx") as typed, zipfile.ZipFile("lab.xlsx", "w") as saved:
+        for name in typed.namelist():  # give each formula a result: ten times its last digit
+            xml = re.sub(rb"(\d)</f><v( ?/>|></v>)", rb"\1</f><v>\g<1>0</v>", typed.read(name))
+            saved.writestr(name, xml)
+    binopt("import run.db lab.xlsx")
+    assert BinaryActiveOptimizer(storage="run.db").yi == [5, 10, 6, 20]
 
 
 def test_a_workbook_hides_nothing(binopt):

@@ -26,6 +26,7 @@ class AnnealingSolver(PopulationSolver):
     n_iterations : int or "auto", default="auto"
         The number of temperatures. At each, a chain tries one move, or on a QUBO one at every site.
         "auto" is 256, or without a QUBO twice the neighbours of a design if that is more.
+        Given `starts`, it takes no more moves for a larger space than for one of 128 sites.
 
     Examples
     --------
@@ -55,7 +56,7 @@ class AnnealingSolver(PopulationSolver):
         # Taking the moves in turn tries them all sooner than drawing them does.
         first_moves = rng.integers(space.n_neighbors + 1, size=size)
         typical_cost = 0.0
-        heats = np.geomspace(_HOT, _COLD, self._n_iterations(space) - 1)
+        heats = np.geomspace(_HOT, _COLD, self._n_iterations(search) - 1)
         for step, heat in enumerate(heats):
             trials = space.step(rows, first_moves + step, rng)
             trial_values = search.score(trials)
@@ -72,7 +73,7 @@ class AnnealingSolver(PopulationSolver):
     def _run_chains(self, qubo: Qubo) -> Rows:
         """Return the local minimum that each compiled chain ends in."""
         rows = qubo.search.population(self.population_size)
-        temperatures = _temperatures(qubo, self._n_iterations(qubo.search.space, compiled=True))
+        temperatures = _temperatures(qubo, self._n_iterations(qubo.search, compiled=True))
         return qubo.descend(qubo.anneal(rows, temperatures))
 
 

@@ -24,6 +24,7 @@ class BeeColonySolver(PopulationSolver):
     n_iterations : int or "auto", default="auto"
         The number of times that each flies.
         "auto" is 128, or twice the neighbours of a design if that is more.
+        Given `starts`, it takes no more moves for a larger space than for one of 128 sites.
     patience : int, optional
         The number of failed visits after which a source is replaced by a random one. By default,
         twice the number of neighbours of a design.
@@ -66,7 +67,7 @@ class BeeColonySolver(PopulationSolver):
         best = np.argsort(values, kind="stable")[:n_sources]
         sources, values = rows[best], values[best]
         failures = np.zeros(n_sources, dtype=int)
-        for _ in range(self._n_iterations(space) - 1):
+        for _ in range(self._n_iterations(search) - 1):
             # A spent source ranks last, and its employed bee scouts for a random one.
             spent = np.flatnonzero(failures > patience)
             if len(spent):

@@ -23,6 +23,7 @@ class DPSOSolver(PopulationSolver):
     n_iterations : int or "auto", default="auto"
         The number of times that the swarm is scored.
         "auto" is 128, or twice the neighbours of a design if that is more.
+        Given `starts`, it takes no more moves for a larger space than for one of 128 sites.
     inertia : float, default=1.0
         The share of its velocity that a particle keeps. Below 1, settled bits drift back to chance.
     cognitive : float, default=4.0
@@ -71,7 +72,7 @@ class DPSOSolver(PopulationSolver):
         rows = search.population(self.population_size)
         bests, best_values = rows.copy(), search.score(rows)
         velocities = np.zeros_like(rows)
-        for _ in range(self._n_iterations(space) - 1):
+        for _ in range(self._n_iterations(search) - 1):
             own_pull, swarm_pull, chance = rng.random((3, *rows.shape))
             velocities *= self.inertia
             velocities += self.cognitive * own_pull * (bests - rows)

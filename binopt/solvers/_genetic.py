@@ -19,6 +19,7 @@ class GeneticSolver(PopulationSolver):
     n_iterations : int or "auto", default="auto"
         The number of generations.
         "auto" is 128, or twice the neighbours of a design if that is more.
+        Given `starts`, it takes no more moves for a larger space than for one of 128 sites.
     crossover_rate : float, default=0.9
         The share of children that have two parents.
     n_mutations : float, default=0.5
@@ -56,7 +57,7 @@ class GeneticSolver(PopulationSolver):
         space, rng, size = search.space, search.rng, self.population_size
         rows = search.population(size)
         values = search.score(rows)
-        for _ in range(self._n_iterations(space) - 1):
+        for _ in range(self._n_iterations(search) - 1):
             first, second = rng.integers(size, size=(2, 2, size))
             mothers, fathers = rows[np.where(values[first] <= values[second], first, second)]
             crossed = rng.random((size, 1)) < self.crossover_rate

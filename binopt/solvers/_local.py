@@ -23,6 +23,7 @@ class LocalSearchSolver(PopulationSolver):
     n_iterations : int or "auto", default="auto"
         The number of moves that each tries, or on a QUBO the number of minima that each visits.
         "auto" is 256, or without a QUBO twice the neighbours of a design if that is more.
+        Given `starts`, it takes no more moves for a larger space than for one of 128 sites.
 
     Examples
     --------
@@ -51,7 +52,7 @@ class LocalSearchSolver(PopulationSolver):
         homes, home_values = rows.copy(), values.copy()
         first_moves = search.rng.integers(space.n_neighbors + 1, size=size)
         failures = np.zeros(size, dtype=int)
-        for step in range(self._n_iterations(space) - 1):
+        for step in range(self._n_iterations(search) - 1):
             trials = space.step(rows, first_moves + step, search.rng)
             # The moves are taken in turn, so this many failures in a row prove a local minimum.
             if (stuck := failures >= space.n_neighbors).any():
@@ -67,7 +68,7 @@ class LocalSearchSolver(PopulationSolver):
         qubo = Qubo(search)
         homes = qubo.descend(search.population(self.population_size))
         home_energies = qubo.energies(homes)
-        for _ in range(self._n_iterations(search.space, compiled=True) - 1):
+        for _ in range(self._n_iterations(search, compiled=True) - 1):
             rows = qubo.descend(_jump(search, homes))
             energies = qubo.energies(rows)
             better = energies <= home_energies

@@ -2,8 +2,11 @@
 
 from typing import Any, ClassVar, Literal
 
-from binopt.solvers._base import Solver
+from binopt.solvers._base import Search, Solver
 from binopt.space import Space
+
+_THOROUGH_SITES = 128  # a larger space is searched no longer than this one, if there are starts
+_LEAST_SWEEPS = 16
 
 
 class PopulationSolver(Solver):
@@ -18,9 +21,15 @@ class PopulationSolver(Solver):
         self._check_counts("population_size")
         self._check_counts("n_iterations", auto=True)
 
-    def _n_iterations(self, space: Space, *, compiled: bool = False) -> int:
-        """Resolve "auto", which in a large space is enough to try every move twice."""
+    def _n_iterations(self, search: Search, *, compiled: bool = False) -> int:
+        """Resolve "auto": enough to try every move twice, unless that is more than the job needs.
+
+        A row costs the model in proportion to its sites, so trying every move costs their square.
+        Only a search from random rows needs that; one from good rows gains by any move it finds.
+        """
         if self.n_iterations != "auto":
             return self.n_iterations
-        # A compiled iteration visits every site, so there the size does not matter.
-        return max(self._least_iterations, 0 if compiled else 2 * space.n_neighbors)
+        share = min(1, _THOROUGH_SITES / search.space.n_sites) if len(search.starts) else 1
+        if compiled:  # each iteration visits every site
+            return max(_LEAST_SWEEPS, round(share * self._least_iterations))
+        return max(self._least_iterations, round(share * 2 * search.space.n_neighbors))

@@ -46,7 +46,7 @@ class CNNRegressor(TorchRegressor):
         Set it if the design repeats, as a grating does, and a cyclic shift leaves its value the
         same. That then holds for the network, along each axis over half as long as the longest.
     n_members, learning_rate, weight_decay, batch_size, validation_fraction, max_epochs, \
-patience, warm_start, update_steps, device, random_state
+patience, warm_start, update_steps, noisy, device, random_state
         As in `TorchRegressor`, whose attributes this class has too.
 
     Examples
@@ -72,10 +72,11 @@ patience, warm_start, update_steps, device, random_state
         weight_decay: float = 0.1,
         batch_size: int = 32,
         validation_fraction: float = 0.2,
-        max_epochs: int = 500,
+        max_epochs: int | Literal["auto"] = "auto",
         patience: int = 30,
         warm_start: bool | Literal["auto"] = "auto",
         update_steps: int = 8,
+        noisy: bool | Literal["auto"] = "auto",
         device: str = "cpu",
         random_state: Seed = None,
     ) -> None:
@@ -89,6 +90,7 @@ patience, warm_start, update_steps, device, random_state
             patience=patience,
             warm_start=warm_start,
             update_steps=update_steps,
+            noisy=noisy,
             device=device,
             random_state=random_state,
         )
@@ -127,6 +129,10 @@ patience, warm_start, update_steps, device, random_state
         if space.n_columns != X.shape[1]:
             raise ValueError(f"Got {X.shape[1]} columns; rows of {space} have {space.n_columns}.")
         return _Convolutional(_Coding(space, X, self.n_members), settings=self)
+
+    def _n_products(self, ensemble: Any) -> int:
+        at_each_place = super()._n_products(ensemble.convolutions)
+        return super()._n_products(ensemble) + (math.prod(ensemble.grid) - 1) * at_each_place
 
     def _network_layout(self) -> tuple[Any, ...]:
         sizes = tuple(self.kernel_sizes), self.n_channels, self.n_hidden, self.dropout

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from binopt.space import Rows, Seed, SpaceLike, Values, as_space
 from binopt.surrogates._fm_kernel import alternate
+from binopt.surrogates._rows import checked_rows
 
 _ALPHAS = 0.5 ** np.arange(-3, 15)
 _ONSET = 0.25  # by this strength, pair terms that the data support have begun to grow
@@ -137,12 +138,12 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Values:
         """Return the model's value at each row."""
-        rows = self._checked(X)
+        rows = checked_rows(self, X, "factors_")
         return _Terms(self.intercept_, self.coef_, self.factors_.T)(self._features(rows))
 
     def predict_gradient(self, X: ArrayLike) -> Rows:
         """Return the gradient of `predict` at each row, of shape (n_samples, n_features)."""
-        rows = self._checked(X)
+        rows = checked_rows(self, X, "factors_")
         slopes = _gradient(self._features(rows), self.coef_, self.factors_)
         gradient, of_squares = np.hsplit(slopes, [rows.shape[1]])
         gradient[:, self._numbers] += of_squares * (8 * rows[:, self._numbers] - 4)
@@ -159,9 +160,17 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
         """Return what the "auto" parameters mean inside an optimizer."""
         return {"warm_start": True, "alpha": "auto" if noisy else 0.005}
 
-    def _checked(self, X: ArrayLike) -> Rows:
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
+    def check(self, n_columns: int | None = None) -> None:
+        """Raise if a parameter is wrong. An optimizer calls this before the first simulation."""
+        check_scalar(self.rank, "rank", Integral, min_val=1)
+        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        check_scalar(self.tol, "tol", Real, min_val=0)
+        if self.alpha != "auto" and not (isinstance(self.alpha, Real) and 0 < self.alpha < np.inf):
+            raise ValueError(f'alpha must be a positive number or "auto", not {self.alpha!r}.')
+        if self.warm_start not in (True, False, "auto"):
+            raise ValueError(f'warm_start must be True, False or "auto", not {self.warm_start!r}.')
+        if n_columns is not None:
+            self._number_columns(n_columns)
 
     def _number_columns(self, n_columns: int) -> NDArray[np.intp]:
         if self.space is None:
@@ -174,16 +183,6 @@ class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
     def _features(self, rows: Rows) -> Rows:
         squares = (2 * rows[:, self._numbers] - 1) ** 2
         return np.hstack([rows, squares]) if len(self._numbers) else rows
-
-    def check(self, n_columns: int | None = None) -> None:
-        """Raise if a parameter is wrong. An optimizer calls this before the first simulation."""
-        check_scalar(self.rank, "rank", Integral, min_val=1)
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
-        check_scalar(self.tol, "tol", Real, min_val=0)
-        if self.alpha != "auto" and not (isinstance(self.alpha, Real) and 0 < self.alpha < np.inf):
-            raise ValueError(f'alpha must be a positive number or "auto", not {self.alpha!r}.')
-        if self.warm_start not in (True, False, "auto"):
-            raise ValueError(f'warm_start must be True, False or "auto", not {self.warm_start!r}.')
 
     def _can_continue(self, n_samples: int, n_features: int) -> bool:
         return (

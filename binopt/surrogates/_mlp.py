@@ -23,7 +23,7 @@ class MLPRegressor(TorchRegressor):
     dropout : float, default=0.0
         The share of hidden units dropped in training.
     n_members, learning_rate, weight_decay, batch_size, validation_fraction, max_epochs, \
-patience, warm_start, update_steps, device, random_state
+patience, warm_start, update_steps, noisy, device, random_state
         As in `TorchRegressor`, whose attributes this class has too.
 
     Examples
@@ -45,10 +45,11 @@ patience, warm_start, update_steps, device, random_state
         weight_decay: float = 0.1,
         batch_size: int = 32,
         validation_fraction: float = 0.2,
-        max_epochs: int = 500,
+        max_epochs: int | Literal["auto"] = "auto",
         patience: int = 30,
         warm_start: bool | Literal["auto"] = "auto",
         update_steps: int = 8,
+        noisy: bool | Literal["auto"] = "auto",
         device: str = "cpu",
         random_state: Seed = None,
     ) -> None:
@@ -62,6 +63,7 @@ patience, warm_start, update_steps, device, random_state
             patience=patience,
             warm_start=warm_start,
             update_steps=update_steps,
+            noisy=noisy,
             device=device,
             random_state=random_state,
         )

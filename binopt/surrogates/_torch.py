@@ -1,9 +1,8 @@
 """A scikit-learn regressor around an ensemble of torch networks."""
 
 import copy
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+import math
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, Literal, Self
 
@@ -12,20 +11,20 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import ThreadpoolController
+from sklearn.utils.validation import validate_data
 from torch import Tensor, nn
 
 from binopt.space import Rows, Seed, Values
 from binopt.surrogates._layers import SideBySide
+from binopt.surrogates._rows import checked_rows
+from binopt.surrogates._runtime import one_thread, seeded, turn_on, usable_device
 from binopt.surrogates._training import Trainer
 
-_OPENMP = ThreadpoolController().select(user_api="openmp")
-_CHUNK_NUMBERS = {"cpu": 2**13}  # inputs a forward pass, to stay in the cache
-_CHUNK_NUMBERS_ELSEWHERE = 2**18
-_BATCH_MULTIPLE = 32
-_GENERATORS_IN_USE = threading.RLock()
-_GPU_IN_USE = threading.RLock()  # threads that predicted at once would only multiply the memory
+_CPU_CHUNK, _GPU_CHUNK = 2**13, 2**18  # inputs a forward pass; the first stays in the cache
+_BATCH_MULTIPLE, _CHUNK_MULTIPLE = 16, 32  # rows
+_AUTO_EPOCHS = 500
+_AUTO_PRODUCTS, _AUTO_STEPS = 2e11, (200, 5000)  # in the forward passes of one warm-started fit
+_REGROWTH = 1.2  # with noise, training starts from nothing once the data have grown by this factor
 
 
 class TorchRegressor(RegressorMixin, BaseEstimator):
@@ -50,17 +49,23 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
     validation_fraction : float, default=0.2
         The share of rows that each member holds out to stop early. With 0, training runs for
         `max_epochs`.
-    max_epochs : int, default=500
-        The most passes over the data. A pass is at least 16 steps.
+    max_epochs : int or "auto", default="auto"
+        The most passes over the data. A pass is at least 16 steps. "auto" is 500. With a warm
+        start, whose later fits go on learning, it also ends any one fit after 5,000 steps, or
+        for a large network after as few as 200.
     patience : int, default=30
         Training stops when the validation loss has not fallen by 2% in this many epochs, and
         returns to the weights of its lowest point.
     warm_start : bool or "auto", default="auto"
         If True, `fit` goes on from the present weights. If its data is then the last fit's plus
         a few rows, it takes only `update_steps` steps for each of them. "auto" is True inside
-        an optimizer without noise, and False elsewhere.
+        an optimizer, and False elsewhere.
     update_steps : int, default=8
         Steps for each new row in a warm start.
+    noisy : bool or "auto", default="auto"
+        If True, a warm start trains from nothing whenever the data have grown by a fifth, since
+        updates do not stop early and would in time learn the noise. "auto" is the optimizer's
+        ``noisy``, and otherwise False.
     device : str, default="cpu"
         Where torch computes, such as "cuda" or "cuda:1". A fitted regressor follows a change of
         it, and its pickle loads on a machine without that device.
@@ -97,10 +102,11 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
         weight_decay: float = 0.1,
         batch_size: int = 32,
         validation_fraction: float = 0.2,
-        max_epochs: int = 500,
+        max_epochs: int | Literal["auto"] = "auto",
         patience: int = 30,
         warm_start: bool | Literal["auto"] = "auto",
         update_steps: int = 8,
+        noisy: bool | Literal["auto"] = "auto",
         device: str = "cpu",
         random_state: Seed = None,
     ) -> None:
@@ -114,6 +120,7 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
         self.patience = patience
         self.warm_start = warm_start
         self.update_steps = update_steps
+        self.noisy = noisy
         self.device = device
         self.random_state = random_state
 
@@ -122,38 +129,47 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
         """Whether `predict` accepts ``return_std=True``."""
         return self.n_members > 1
 
+    @property
+    def module_(self) -> nn.Module:
+        """The trained ensemble."""
+        return self._trainer.averaged
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        """The training loss of each epoch and each warm update."""
+        return self._trainer.losses
+
+    @property
+    def validation_loss_curve_(self) -> list[float]:
+        """The validation loss of each epoch and each warm update."""
+        return self._trainer.validation_losses
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on the rows `X` and their values `y`, and return the regressor."""
         self._check_parameters()
-        warm = self.warm_start is True and getattr(self, "_layout", None) == self._network_layout()
+        warm = _is_set(self.warm_start) and getattr(self, "_layout", None) == self._network_layout()
         rows, values = validate_data(self, X, y, dtype=float, y_numeric=True, reset=not warm)
         values = np.asarray(values, dtype=float)
         offset, scale = values.mean(), values.std() or 1.0
         inputs, targets = self._tensor(rows), self._tensor((values - offset) / scale)
         if warm:
             self._follow_device()
+        if warm and _is_set(self.noisy):
+            is_young = len(rows) < _REGROWTH * self._trainer.n_rows_in_full
+            warm = is_young and self._trainer.can_update(inputs, targets)
         rng = self._rng if warm else np.random.default_rng(self.random_state)
 
-        with _one_thread(), _seeded(rng, inputs.device), torch.enable_grad():
+        with one_thread(), seeded(rng, inputs.device), torch.enable_grad():
             if warm:
                 trainer = self._trainer
             else:
                 trainer = Trainer(self._build(rows).to(self.device, torch.float32), self.n_members)
-            trainer.configure(self.learning_rate, self.weight_decay, self.batch_size)
-            if warm and self._is_small_change(inputs, targets):
-                n_new = len(inputs) - len(self._inputs)
-                trainer.update(inputs, targets, rng, n_new, n_new * self.update_steps)
-            else:
-                limits = self.validation_fraction, self.max_epochs, self.patience
-                trainer.train(inputs, targets, rng, *limits)
+            self._train(trainer, inputs, targets, rng)
 
         self._trainer: Trainer = trainer
         self._rng: np.random.Generator = rng
-        self._inputs: Tensor = inputs
-        self._targets, self._offset, self._scale = targets, offset, scale
+        self._offset, self._scale = offset, scale
         self._layout, self._placed_on = self._network_layout(), self.device
-        self.module_ = trainer.averaged
-        self.loss_curve_, self.validation_loss_curve_ = trainer.losses, trainer.validation_losses
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Values | tuple[Values, Values]:
@@ -176,43 +192,45 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
 
     def auto_in_loop(self, noisy: bool) -> dict[str, Any]:
         """Return what the "auto" parameters mean inside an optimizer."""
-        return {"warm_start": not noisy}  # without early stopping, a network learns the noise
+        return {"warm_start": True, "noisy": noisy}
 
     def check(self, n_columns: int | None = None) -> None:
         """Raise if `fit` would. An optimizer calls this before the first simulation."""
         self._check_parameters()
         if n_columns is not None:
-            with _seeded(np.random.default_rng(0), self._usable_device()):
+            with seeded(np.random.default_rng(0), usable_device(self.device)):
                 self._build(np.zeros((2, n_columns)))
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if state.get("_placed_on", "cpu") == "cpu":
             return state
-        return state | self._moved(torch.device("cpu")) | {"_placed_on": "cpu"}
+        trainer = copy.deepcopy(self._trainer).to(torch.device("cpu"))
+        return state | {"_trainer": trainer, "_placed_on": "cpu"}
 
     def _follow_device(self) -> None:
         """Bring what was learnt to `device`, after unpickling or `set_params`."""
         if self._placed_on != self.device:
-            self.__dict__.update(self._moved(self._usable_device()), _placed_on=self.device)
+            # On a copy, since other threads may be predicting.
+            self._trainer = copy.deepcopy(self._trainer).to(usable_device(self.device))
+            self._placed_on = self.device
 
-    def _moved(self, device: torch.device) -> dict[str, Any]:
-        """Return copies on `device` of the attributes that hold tensors."""
-        trainer = copy.deepcopy(self._trainer).to(device)
-        data = {"_inputs": self._inputs.to(device), "_targets": self._targets.to(device)}
-        curves = {
-            "loss_curve_": trainer.losses,
-            "validation_loss_curve_": trainer.validation_losses,
-        }
-        return {"_trainer": trainer, "module_": trainer.averaged, **data, **curves}
+    def _train(self, trainer: Trainer, X: Tensor, y: Tensor, rng: np.random.Generator) -> None:
+        """Update the network if the data allow it, and otherwise train it in full."""
+        max_steps = math.inf
+        if self.max_epochs == "auto" and _is_set(self.warm_start):
+            step_cost = self.batch_size * self._n_products(trainer.ensemble)
+            max_steps = int(np.clip(_AUTO_PRODUCTS / step_cost, *_AUTO_STEPS))
+        trainer.configure(self.learning_rate, self.weight_decay, self.batch_size, max_steps)
+        if trainer.can_update(X, y):
+            trainer.update(X, y, rng, self.update_steps)
+        else:
+            max_epochs = _AUTO_EPOCHS if self.max_epochs == "auto" else self.max_epochs
+            trainer.train(X, y, rng, self.validation_fraction, max_epochs, self.patience)
 
-    def _usable_device(self) -> torch.device:
-        try:
-            return torch.zeros(1, device=self.device).device
-        except (AssertionError, RuntimeError) as error:
-            raise ValueError(
-                f'device={self.device!r} cannot be used here; set it to "cpu". Torch says: {error}'
-            ) from error
+    def _n_products(self, ensemble: nn.Module) -> int:
+        """Estimate the multiplications that `ensemble` makes for one row."""
+        return sum(weights.numel() for weights in ensemble.parameters())
 
     def _build(self, X: Rows) -> nn.Module:
         """Return an untrained ensemble for rows like `X`."""
@@ -229,8 +247,10 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
         return self.module_factory, self.n_members
 
     def _check_parameters(self) -> None:
-        for name in ("n_members", "batch_size", "max_epochs", "patience", "update_steps"):
+        for name in ("n_members", "batch_size", "patience", "update_steps"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
+        if self.max_epochs != "auto":
+            check_scalar(self.max_epochs, "max_epochs", Integral, min_val=1)
         check_scalar(
             self.learning_rate, "learning_rate", Real, min_val=0, include_boundaries="neither"
         )
@@ -241,28 +261,20 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
                 "module_factory is a module, but must make a new module at each call: pass a class "
                 "or a function that takes the number of columns."
             )
-        self._usable_device()
-        if self.warm_start not in (True, False, "auto"):
-            raise ValueError(f'warm_start is True, False or "auto", not {self.warm_start!r}.')
-
-    def _is_small_change(self, inputs: Tensor, targets: Tensor) -> bool:
-        """Tell whether the data is the last fit's and a little more, with similar targets."""
-        n_old = len(self._inputs)
-        return (
-            n_old < len(inputs) <= 2 * n_old
-            and torch.equal(inputs[:n_old], self._inputs)
-            and (targets[:n_old] - self._targets).square().mean().item() < 0.25
-        )
+        usable_device(self.device)
+        for name in ("warm_start", "noisy"):
+            if (value := getattr(self, name)) not in (True, False, "auto"):
+                raise ValueError(f'{name} is True, False or "auto", not {value!r}.')
 
     def _map(self, function: Callable[[Tensor], Tensor], X: ArrayLike) -> NDArray[np.float64]:
         """Apply `function` to checked rows, in chunks of bounded size."""
-        check_is_fitted(self, "module_")
+        rows = checked_rows(self, X, "module_")
         self._follow_device()
-        rows, device = validate_data(self, X, dtype=float, reset=False), self._inputs.device
-        numbers = _CHUNK_NUMBERS.get(device.type, _CHUNK_NUMBERS_ELSEWHERE)
-        chunk_size = _BATCH_MULTIPLE * max(1, numbers // rows.shape[-1] // _BATCH_MULTIPLE)
+        device = torch.device(self.device)
+        numbers = _CPU_CHUNK if device.type == "cpu" else _GPU_CHUNK
+        chunk_size = _CHUNK_MULTIPLE * max(1, numbers // rows.shape[-1] // _CHUNK_MULTIPLE)
         outputs = []
-        with _one_thread(), nullcontext() if device.type == "cpu" else _GPU_IN_USE:
+        with one_thread(), turn_on(device):
             for start in range(0, len(rows), chunk_size):
                 chunk = self._tensor(rows[start : start + chunk_size, None])
                 # Torch prepares, and rounds differently in, a kernel for each size of batch.
@@ -279,27 +291,6 @@ def check_fraction(value: float, name: str) -> None:
     check_scalar(value, name, Real, min_val=0, max_val=1, include_boundaries="left")
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Compute on the calling thread alone: these networks are too small to gain from more.
-
-    Unlike `torch.set_num_threads`, OpenMP's limit belongs to the thread that sets it.
-    """
-    torch.get_num_threads()  # a thread's first call resets its limit
-    with _OPENMP.limit(limits=1):
-        yield
-
-
-@contextmanager
-def _seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
-    """Seed the generators that initialisation and dropout use, and put them back afterwards.
-
-    A user's module can only draw from the global ones, so threads take turns.
-    """
-    seed = int(rng.integers(2**63))
-    on_gpu = device.type == "cuda"
-    with _GENERATORS_IN_USE, torch.random.fork_rng(devices=[device] if on_gpu else []):
-        torch.default_generator.manual_seed(seed)
-        if on_gpu:
-            torch.cuda.default_generators[device.index].manual_seed(seed)
-        yield
+def _is_set(switch: bool | Literal["auto"]) -> bool:
+    """Read a parameter whose "auto" only an optimizer turns on."""
+    return switch != "auto" and bool(switch)

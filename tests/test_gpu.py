@@ -1,6 +1,7 @@
 """The networks on a CUDA device, against the CPU. Those that need one are skipped without it."""
 
 import copy
+import io
 import itertools
 import os
 import pickle
@@ -81,6 +82,24 @@ def test_a_fitted_network_names_a_missing_device_and_loses_nothing():
     model.set_params(device="cpu:0").fit(X, y)  # another name, so everything is moved
     expected = untouched.fit(X[:90], y[:90]).fit(X, y).predict(X)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), expected)
+
+
+@pytest.mark.parametrize("name", ["periodic", "mixed", "mlp"])
+def test_a_move_to_another_device_leaves_no_tensor_behind(name):
+    model, X, y = case(name, "cpu", max_epochs=1, batch_size=2)
+    model.fit(X, y).set_params(device="meta")._follow_device()  # shapes without numbers
+    devices = set()
+
+    class Walker(pickle.Pickler):
+        def persistent_id(self, part):
+            if isinstance(part, torch.Tensor):
+                devices.add(part.device.type)
+                return "tensor"
+            return None
+
+    Walker(io.BytesIO()).dump(vars(model))
+    assert devices == {"meta"}
+    assert model.module_(torch.zeros(3, 1, X.shape[1], device="meta")).shape == (3, 4)
 
 
 @needs_gpu

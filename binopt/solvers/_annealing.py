@@ -1,5 +1,6 @@
 """Simulated annealing, with temperatures taken from the model."""
 
+from statistics import median
 from typing import Literal
 
 import numpy as np
@@ -65,7 +66,7 @@ class AnnealingSolver(PopulationSolver):
             # A model is often flatter near its minimum, so the scale is measured all the way down.
             if len(sizes := np.abs(costs[np.isfinite(costs) & (costs != 0)])):
                 weight = 0.1 if typical_cost else 1.0
-                typical_cost += weight * (float(np.median(sizes)) - typical_cost)
+                typical_cost += weight * (median(sizes.tolist()) - typical_cost)
             rejected = costs > heat * typical_cost * rng.standard_exponential(size)
             rows = np.where(rejected[:, None], rows, trials)
             values = np.where(rejected, values, trial_values)

@@ -23,7 +23,7 @@ from binopt.surrogates._training import Trainer
 _CPU_CHUNK, _GPU_CHUNK = 2**13, 2**18  # inputs a forward pass; the first stays in the cache
 _BATCH_MULTIPLE, _CHUNK_MULTIPLE = 16, 32  # rows
 _AUTO_EPOCHS = 500
-_AUTO_PRODUCTS, _AUTO_STEPS = 2e11, (200, 5000)  # in the forward passes of one warm-started fit
+_AUTO_PRODUCTS, _AUTO_STEPS = 2e11, (200, 8000)  # in the forward passes of one warm-started fit
 _REGROWTH = 1.2  # with noise, training starts from nothing once the data have grown by this factor
 
 
@@ -51,7 +51,7 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
         `max_epochs`.
     max_epochs : int or "auto", default="auto"
         The most passes over the data. A pass is at least 16 steps. "auto" is 500. With a warm
-        start, whose later fits go on learning, it also ends any one fit after 5,000 steps, or
+        start, whose later fits go on learning, it also ends any one fit after 8,000 steps, or
         for a large network after as few as 200.
     patience : int, default=30
         Training stops when the validation loss has not fallen by 2% in this many epochs, and

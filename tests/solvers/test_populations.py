@@ -28,6 +28,15 @@ def test_one_model_call_an_iteration(cls, quadratic, size, n_iterations):
 
 
 @each_solver
+def test_from_starts_a_large_space_takes_no_more_calls_and_still_gains(cls):
+    weights, calls = np.random.default_rng(0).normal(size=600), []
+    model = SimpleNamespace(predict=lambda rows: calls.append(rows) or rows @ weights)
+    _, values = cls(population_size=8).solve(model, 600, starts=np.zeros((1, 600)), random_state=0)
+    assert len(calls) == 256
+    assert values[0] < 0.25 * weights.clip(max=0).sum()
+
+
+@each_solver
 def test_solves_a_linear_model_far_too_large_to_list(cls, quadratic):
     weights = np.random.default_rng(0).normal(size=48)
     rows, _ = cls().solve(quadratic(np.diag(weights), qubo=False), 48, random_state=0)

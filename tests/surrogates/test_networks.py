@@ -3,7 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from sklearn.base import clone
 from torch import nn
+from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.utils.flop_counter import FlopCounterMode
 
 from binopt.space import Binary, Categorical, Real, Space
 from binopt.surrogates import CNNRegressor, MLPRegressor, TorchRegressor
@@ -57,8 +60,55 @@ def test_warm_updates_are_short_and_as_good_as_training_anew():
     for n in range(21, 201):
         warm.fit(X[:n], y[:n])
     assert len(warm.loss_curve_) == len(warm.validation_loss_curve_) == n_epochs + 180
-    cold = warm.__sklearn_clone__().fit(X[:200], y[:200]).score(X[200:], y[200:])
+    cold = clone(warm).fit(X[:200], y[:200]).score(X[200:], y[200:])
     assert stale < 0.8 < cold - 0.02 < warm.score(X[200:], y[200:])
+
+
+@pytest.mark.parametrize(("old_sign", "is_update"), [(1, True), (-1, False)])
+def test_an_extreme_value_is_an_update_but_other_old_values_are_not(old_sign, is_update):
+    X = bits(61, 6)
+    y = X @ np.arange(6)
+    model = TorchRegressor(learning_rate=0.05, max_epochs=5, warm_start=True, random_state=0)
+    model.fit(X[:60], y[:60]).fit(X, np.append(old_sign * y[:60], -100))
+    assert len(model.loss_curve_) == (6 if is_update else 10)
+
+
+def test_with_noise_a_warm_start_begins_anew_once_the_data_have_grown_by_a_fifth():
+    X, y = bits(60, 6), np.random.default_rng(1).normal(size=60)
+    model = MLPRegressor(max_epochs=2, warm_start=True, noisy=True, random_state=0)
+    assert [len(model.fit(X[:n], y[:n]).loss_curve_) for n in (50, 51, 59, 60)] == [2, 3, 4, 2]
+    np.testing.assert_array_equal(model.predict(X), clone(model).fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize(
+    ("warm_start", "max_epochs", "n_steps"),
+    [(True, "auto", [32, 32]), (True, 3, [48, 80]), (False, "auto", [64, 64])],
+)
+def test_only_automatic_epochs_with_a_warm_start_bound_the_steps(
+    monkeypatch, warm_start, max_epochs, n_steps
+):
+    monkeypatch.setattr("binopt.surrogates._torch._AUTO_STEPS", (1, 32))
+    monkeypatch.setattr("binopt.surrogates._torch._AUTO_EPOCHS", 4)
+    X, counts = bits(30, 4), []
+    model = TorchRegressor(n_members=1, max_epochs=max_epochs, warm_start=warm_start)
+
+    def count(*_):
+        counts[-1] += 1
+
+    with register_optimizer_step_post_hook(count):
+        for n in (20, 30):
+            counts.append(0)
+            model.fit(X[:n], X[:n].sum(axis=1))
+    assert counts == n_steps
+
+
+@pytest.mark.parametrize("shape", [(30,), (6, 7), (5, 5, 5)])
+def test_the_cnn_counts_its_multiplications_as_torch_does(shape):
+    model, X = CNNRegressor(Binary(shape)), bits(2, np.prod(shape))
+    network = model._build(X)
+    with FlopCounterMode(display=False) as counter:
+        network(torch.zeros(1, 1, X.shape[1]))
+    assert 2 * model._n_products(network) == pytest.approx(counter.get_total_flops(), rel=0.03)
 
 
 def test_a_warm_start_with_another_architecture_starts_anew():
@@ -175,6 +225,8 @@ def test_fitting_and_gradients_work_where_the_caller_turned_gradients_off():
         (CNNRegressor(device="abacus"), "abacus"),
         (MLPRegressor(hidden_sizes=(0,)), "hidden_sizes"),
         (MLPRegressor(warm_start="yes"), "warm_start"),
+        (MLPRegressor(noisy="yes"), "noisy"),
+        (MLPRegressor(max_epochs=0), "max_epochs"),
         (TorchRegressor(nn.Linear(4, 1)), "a new module at each call"),
         (TorchRegressor(lambda n, shared=nn.Linear(4, 1): shared), "sharing nothing"),  # noqa: B008
         (TorchRegressor(lambda n: nn.Linear(n, 2)), "one value a row"),

@@ -31,7 +31,7 @@ class Trainer:
         self.ensemble = ensemble
         self.averaged = copy.deepcopy(ensemble).requires_grad_(False).eval()
         self.n_members = n_members
-        self.optimizer = torch.optim.AdamW(ensemble.parameters(), fused=True)
+        self.optimizer = _optimizer(ensemble)
         self.batch_size, self.max_steps = 1, math.inf
         self.losses: list[float] = []
         self.validation_losses: list[float] = []
@@ -48,7 +48,9 @@ class Trainer:
     def to(self, device: torch.device) -> Self:
         self.ensemble.to(device)
         self.averaged.to(device)
-        self.optimizer.load_state_dict(self.optimizer.state_dict())  # which follows the weights
+        # Moving may replace the weights, so the optimizer is made anew. Its state follows them.
+        state, self.optimizer = self.optimizer.state_dict(), _optimizer(self.ensemble)
+        self.optimizer.load_state_dict(state)
         self._X, self._y = self._X.to(device), self._y.to(device)
         return self
 
@@ -147,3 +149,7 @@ class Trainer:
         errors = torch.cat([self.averaged(X[batch]) - y[batch] for batch in batches])
         self.validation_losses.append(errors.square().mean().item())
         return self.validation_losses[-1]
+
+
+def _optimizer(ensemble: nn.Module) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(ensemble.parameters(), fused=True)

@@ -17,6 +17,7 @@ from binopt.objectives._table import SCALED, Table, has_word, read_text
 from binopt.objectives._types import FilePath, Reals
 
 _NO_INDEX = r"e\d?|eps\w*|ε\w*|permittivity|dielectric|cm"
+_SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML may be built without C
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def read_index(path: FilePath, unit: str | None) -> Fit:
 
 def _from_database(text: str, source: str) -> Fit:
     try:
-        document = yaml.safe_load(text)
+        document = yaml.load(text, _SAFE_LOADER)
     except yaml.YAMLError as error:
         raise ValueError(f"{source} is not valid YAML in UTF-8: {error}") from error
     entries = document.get("DATA") if isinstance(document, dict) else None

@@ -1,16 +1,16 @@
 """Tables of numbers by wavelength, as spreadsheets, instruments and databases write them."""
 
 import csv
+import operator
 import re
-from collections import defaultdict
-from itertools import dropwhile
+from itertools import dropwhile, filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from binopt.objectives._curve import Curve
-from binopt.objectives._types import FilePath
+from binopt.objectives._types import FilePath, Reals
 
 _NM_PER_UNIT = {
     "nm|nanomet(er|re)s?": 1.0,
@@ -20,21 +20,24 @@ _NM_PER_UNIT = {
     "m": 1e9,
 }
 _WAVELENGTH = "wavelengths?|lambda|λ|wl|wvl"
-_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+)?|\d+\.|\.\d+)([ed][-+−]?\d+)?\s?%?", re.I)
+_NUMBER = re.compile(r"[-+−]?(?:\d+(?:\.\d*|,\d+|)|\.\d+)(?:[eEdD][-+−]?\d+|)\s?%?")
+_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 _AS_PYTHON = str.maketrans(",−dD", ".-ee", "%")
 _SPACED_CELL = re.compile(r"\S+(?:\s+[(\[][^)\]]{0,20}[)\]]|\s+in\s+\S+)?")  # "λ (nm)", "λ in nm"
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but a spreadsheet's #DIV/0! is a bad cell
 _DELIMITERS = "\t;| ,"  # the comma is last, since it may also be a decimal mark
+# Made once: a reader would otherwise build its dialect anew for each line.
+_DIALECTS = {d: csv.reader([], delimiter=d, skipinitialspace=True).dialect for d in _DELIMITERS}
 _LIKE_A_NAME = re.compile(r"(?<=[\d\s(\[])K(?=[)\]])|a\.u\.")  # units, not the columns k and A
 _MICROMETRE = re.compile(r"([µμ]|\bmu)\W*m\b")  # with a space, or in TeX
 _NOT_NM = r"wavenumbers?|cm|ev|thz|å|angstroms?|[uµμ]m|microns?|e1e2|permittivity"
 SCALED = re.compile(r"[\^²×*⁻]|x ?10|\b10[-−]\d|\b1e[-−+]?\d|\b1/|\bn ?[-−] ?1\b")  # in a heading
 
 
-class _Entry(NamedTuple):
-    line: int
-    wavelength_nm: float
-    cell: str
+class _Column(NamedTuple):
+    lines: list[int]
+    wavelengths_nm: list[float]
+    cells: list[str]
 
 
 class _Block(NamedTuple):
@@ -78,7 +81,7 @@ class Table:
         self._source = source
         if unit is not None and _nm_per_unit(unit) is None:
             raise ValueError(f'unit must be "nm", "um", "mm", "m" or "angstrom", not {unit!r}.')
-        self._columns: dict[str, list[_Entry]] = defaultdict(list)
+        self._columns: dict[str, _Column] = {}
         for header, rows in _blocks(text):
             if not (header or unit) and has_word(text, _NOT_NM):
                 raise ValueError(
@@ -89,8 +92,8 @@ class Table:
             self._add(header or ["wavelength", *headings][:width], rows, unit)
         self.headings = [
             heading
-            for heading, entries in self._columns.items()
-            if any(_NUMBER.fullmatch(entry.cell) for entry in entries)
+            for heading, column in self._columns.items()
+            if any(map(_NUMBER.fullmatch, column.cells))
         ]
         if not self.headings:
             raise ValueError(
@@ -106,37 +109,36 @@ class Table:
 
     def curve(self, heading: str) -> Curve:
         """Return a column. A % in its heading or in a cell means hundredths."""
-        entries = self._columns[heading]
+        lines, wavelengths_nm, cells = self._columns[heading]
         is_percent = "%" in heading or has_word(heading, r"percent\w*|pct")
-        values = [
-            self._number(line, cell) / (100 if is_percent or "%" in cell else 1)
-            for line, _, cell in entries
-        ]
-        with_comma = next((entry for entry in entries if "," in entry.cell), None)
-        if with_comma and any("." in entry.cell for entry in entries):
-            raise self._error(with_comma.line, f"{with_comma.cell!r} has a comma, others a point.")
-        return Curve.through(self._source, [entry.wavelength_nm for entry in entries], values)
+        values, text = self._numbers(lines, cells), "".join(cells)
+        if is_percent or "%" in text:
+            values[[is_percent or "%" in cell for cell in cells]] /= 100
+        if "," in text and "." in text:
+            row = next(row for row, cell in enumerate(cells) if "," in cell)
+            raise self._error(lines[row], f"{cells[row]!r} has a comma, others a point.")
+        return Curve.through(self._source, wavelengths_nm, values)
 
     def _add(self, header: list[str], rows: dict[int, list[str]], unit: str | None) -> None:
         position = self._check_header(header)
         for line, cells in rows.items():
-            if any(cells[len(header) :]):
-                raise self._error(line, f"{cells} has more cells than the columns {header}.")
-            cells += [""] * (len(header) - len(cells))
-        wavelengths = np.array([self._number(line, row[position]) for line, row in rows.items()])
+            if len(cells) != len(header):
+                if any(cells[len(header) :]):
+                    raise self._error(line, f"{cells} has more cells than the columns {header}.")
+                cells += [""] * (len(header) - len(cells))
+        lines = list(rows)
+        columns = [[row[column] for row in rows.values()] for column in range(len(header))]
+        wavelengths = self._numbers(lines, columns[position])
         scale = self._scale(header[position], unit, wavelengths.min())
-        for line, cells in rows.items():
-            if scale == 1 and re.fullmatch(r"[1-9][.,]\d{3}", cells[position]):
-                raise self._error(
-                    line, f"{cells[position]!r} nm is ambiguous; drop the thousands separator."
-                )
+        if scale == 1 and (cell := next(filter(_THOUSANDS.fullmatch, columns[position]), None)):
+            line = lines[columns[position].index(cell)]
+            raise self._error(line, f"{cell!r} nm is ambiguous; drop the thousands separator.")
         # Rounded, so that a table which starts at 0.43 µm covers 430 nm.
-        wavelengths = (wavelengths * scale).round(9)
-        for column, heading in enumerate(header):
+        wavelengths_nm = (wavelengths * scale).round(9).tolist()
+        for column, (heading, cells) in enumerate(zip(header, columns, strict=True)):
             if column > position or (column < position and heading):  # but not pandas' index
-                cells = [row[column] for row in rows.values()]
-                entries = list(map(_Entry, rows, wavelengths, cells))
-                self._extend(heading or f"column {column + 1}", entries)
+                part = _Column(lines, wavelengths_nm, cells)
+                self._extend(heading or f"column {column + 1}", part)
 
     def _check_header(self, header: list[str]) -> int:
         """Return the position of the wavelengths."""
@@ -154,13 +156,13 @@ class Table:
             raise ValueError(f"{self._source} repeats a heading in {header}.")
         return position
 
-    def _extend(self, heading: str, entries: list[_Entry]) -> None:
+    def _extend(self, heading: str, part: _Column) -> None:
         """Add to a column. A repeated header may continue it, but not start another sample's."""
-        column = self._columns[heading]
-        old, new = ([entry.wavelength_nm for entry in each] for each in (column, entries))
+        column = self._columns.get(heading, _Column([], [], []))
+        old, new = column.wavelengths_nm, part.wavelengths_nm
         if old and min(new) < max(old) and min(old) < max(new):
-            raise self._error(entries[0].line, f"a second table of {heading!r} starts; keep one.")
-        column += entries
+            raise self._error(part.lines[0], f"a second table of {heading!r} starts; keep one.")
+        self._columns[heading] = _Column(*map(operator.add, column, part))
 
     def _scale(self, heading: str, unit: str | None, shortest: float) -> float:
         """Return how many nm the unit of the wavelengths is."""
@@ -178,10 +180,11 @@ class Table:
             f'{shortest:g}. Head their column "wavelength (nm)" or "wavelength (um)".'
         )
 
-    def _number(self, line: int, cell: str) -> float:
-        if not _NUMBER.fullmatch(cell):
-            raise self._error(line, f"{cell!r} is not a number." if cell else "a cell is empty.")
-        return float(cell.translate(_AS_PYTHON))
+    def _numbers(self, lines: list[int], cells: list[str]) -> Reals:
+        if (cell := next(filterfalse(_NUMBER.fullmatch, cells), None)) is not None:
+            problem = f"{cell!r} is not a number." if cell else "a cell is empty."
+            raise self._error(lines[cells.index(cell)], problem)
+        return np.array(" ".join(cells).translate(_AS_PYTHON).split(), dtype=float)
 
     def _error(self, line: int, problem: str) -> ValueError:
         return ValueError(f"{self._source}, line {line}: {problem}")
@@ -235,8 +238,8 @@ def _blocks(text: str) -> list[_Block]:
 def _split(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
         return [cell.strip('"') for cell in _SPACED_CELL.findall(line)]
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+    cells = next(csv.reader([line], _DIALECTS[delimiter]))
+    return list(map(str.strip, cells))
 
 
 def _is_data(cells: list[str]) -> bool:

@@ -7,7 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from binopt.space import Binary, Block, Categorical, Integer, Real, Rows, Space, Values, as_plain
+from binopt.space import (
+    Binary,
+    Block,
+    Categorical,
+    Integer,
+    Real,
+    Rows,
+    Space,
+    Values,
+    as_numbers,
+    as_plain,
+)
 
 
 def read_designs(x: Any, space: Space, names: Sequence[Any] | None = None) -> tuple[Rows, bool]:
@@ -19,7 +30,11 @@ def read_designs(x: Any, space: Space, names: Sequence[Any] | None = None) -> tu
         is_one = not hasattr(x, "columns")
         sites = np.asarray(x.loc[labels] if is_one else x[labels], dtype=object)
         return space.transform(space.unflatten(sites.reshape(-1, space.n_sites))), is_one
-    plain = as_plain(x)
+    if space.form is None and (numbers := as_numbers(x)) is not None:
+        is_one = numbers.ndim <= len(space.shape)
+        return space.transform(numbers[None] if is_one else numbers), is_one
+    are_dicts = all(type(item) is dict for item in (x if type(x) is list else [x]))
+    plain = x if are_dicts and space.form is dict else as_plain(x)  # their blocks read the arrays
     if space.form is dict:
         is_one = not isinstance(plain, list) or not all(isinstance(item, dict) for item in plain)
     else:

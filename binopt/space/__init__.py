@@ -1,6 +1,6 @@
 """What a design is, and how it is coded as the row of numbers that models see."""
 
-from binopt.space._blocks import Binary, Block, Categorical, as_plain
+from binopt.space._blocks import Binary, Block, Categorical, as_numbers, as_plain
 from binopt.space._numbers import Integer, Real
 from binopt.space._patterns import patchy_rows, slide
 from binopt.space._space import NoFeasibleDesign, Space, as_space
@@ -20,6 +20,7 @@ __all__ = [
     "Space",
     "SpaceLike",
     "Values",
+    "as_numbers",
     "as_plain",
     "as_space",
     "patchy_rows",

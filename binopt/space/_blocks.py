@@ -100,6 +100,9 @@ class Block(Coded):
 
     def levels(self, designs: Iterable[Design]) -> Levels:
         """Check a list of designs, and return the level of each site."""
+        numbers = as_numbers(designs)
+        if numbers is not None and numbers.shape[1:] == self.shape:
+            return self._checked_levels(numbers, 0).reshape(-1, self.n_sites)
         levels = [self._levels_of_one(design, number) for number, design in enumerate(designs)]
         return np.array(levels, dtype=type(self.level_range[0])).reshape(-1, self.n_sites)
 
@@ -130,8 +133,8 @@ class Block(Coded):
         """Return each level of a flat array after its stride."""
 
     @abstractmethod
-    def _read(self, values: NDArray[np.object_]) -> tuple[Levels, NDArray[np.bool_]]:
-        """Return the level of each of a flat array of values, and which values are allowed."""
+    def _read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
+        """Return the levels of a flat array of numbers or objects, and which are allowed."""
 
     @property
     @abstractmethod
@@ -149,15 +152,20 @@ class Block(Coded):
                 f"Design {number} has shape {values.shape}, but {self!r} needs {self.shape}."
             )
         try:
-            levels, allowed = self._read(values.ravel())
+            return self._checked_levels(values, number)
         except TypeError as error:
             raise ValueError(f"Design {number} must hold single values: {design!r}") from error
-        if np.count_nonzero(allowed) < self.n_sites:  # several times as quick as all()
-            site = allowed.argmin()
+
+    def _checked_levels(self, values: NDArray[Any], first: int) -> Levels:
+        """Return the levels, flat, of one design or of several, which count from `first`."""
+        levels, allowed = self._read(values.ravel())
+        if np.count_nonzero(allowed) < len(allowed):  # several times as quick as all()
+            wrong = int(allowed.argmin())
+            number, site = divmod(wrong, self.n_sites)
             place = [int(index) for index in np.unravel_index(site, self.shape)]
             where = f" at position {place}" if place else ""
             raise ValueError(
-                f"Design {number} has {values.flat[site]!r}{where}; "
+                f"Design {first + number} has {values.item(wrong)!r}{where}; "
                 f"the allowed values are {self._allowed}."
             )
         return levels
@@ -213,7 +221,8 @@ class Categorical(Block):
     def encode(self, levels: Levels) -> Rows:
         """Turn category indices into rows, unchecked."""
         indices = np.asarray(levels, dtype=np.int64)
-        return self.codes.take(indices, axis=0).reshape(len(levels), self.n_columns)
+        codes = indices.astype(float, "C") if self.n_levels == 2 else self.codes.take(indices, 0)
+        return codes.reshape(len(levels), self.n_columns)
 
     def decode(self, rows: Rows) -> Levels:
         """Turn rows into category indices, unchecked. A column of 0.5 or more is a 1."""
@@ -257,8 +266,12 @@ class Categorical(Block):
             row, site = np.argwhere(unused)[0]
             raise ValueError(f"Row {row}, site {site} holds a code that no category has.")
 
-    def _read(self, values: NDArray[np.object_]) -> tuple[Levels, NDArray[np.bool_]]:
-        levels = np.fromiter(map(self._level_of.get, values, repeat(-1)), np.int64, len(values))
+    def _read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
+        if values.dtype != object and self.categories == (0, 1):
+            levels = (values == 1).astype(np.int64)
+            return levels, levels == values
+        found = map(self._level_of.get, values.tolist(), repeat(-1))
+        levels = np.fromiter(found, np.int64, len(values))
         return levels, levels >= 0
 
     @property
@@ -308,6 +321,18 @@ def as_plain(data: Any) -> Any:
     if isinstance(data, Mapping):
         return {key: as_plain(item) for key, item in data.items()}
     return data
+
+
+def as_numbers(data: Any) -> NDArray[Any] | None:
+    """Return an array of numbers, or a list of like ones, as one array; None for other data.
+
+    No value changes its type, so the array holds just what `as_plain` would give.
+    """
+    parts = data if type(data) is list else [data]
+    if set(map(type, parts)) != {np.ndarray} or len({(p.dtype, p.shape) for p in parts}) > 1:
+        return None
+    numbers = np.asarray(data)
+    return numbers if numbers.dtype.kind in "biuf" and numbers.ndim and numbers.size else None
 
 
 def checked_width(n_columns: int) -> int:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
+import scipy
 
 from binopt.space._sums import Sums
 from binopt.space._types import Levels
@@ -62,8 +61,8 @@ class _Program:
             ]
         ).T
         self._most = (sizes * np.where(is_tabled, 1, spans / self._units))[owner]
-        members = sparse.csr_array((np.ones(len(owner)), (owner, np.arange(len(owner)))))
-        self._one_level_a_site = LinearConstraint(
+        members = scipy.sparse.csr_array((np.ones(len(owner)), (owner, np.arange(len(owner)))))
+        self._one_level_a_site = scipy.optimize.LinearConstraint(
             members, sizes * is_tabled, np.where(is_tabled, sizes, np.inf)
         )
 
@@ -74,11 +73,11 @@ class _Program:
         largest = np.abs(self._terms).max(axis=1)
         scale = np.where(largest > 0, largest, 1)
         bounded = (self._terms / scale[:, None])[rules], (low / scale)[rules], (high / scale)[rules]
-        return milp(
+        return scipy.optimize.milp(
             np.zeros(len(self._owner)),
-            constraints=[self._one_level_a_site, LinearConstraint(*bounded)],
+            constraints=[self._one_level_a_site, scipy.optimize.LinearConstraint(*bounded)],
             integrality=sums.is_whole[self._first][self._owner],
-            bounds=Bounds(0, self._most),
+            bounds=scipy.optimize.Bounds(0, self._most),
             options={"node_limit": _MAX_NODES},
         )
 

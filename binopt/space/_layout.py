@@ -8,8 +8,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from binopt.space._blocks import Binary, Block, Categorical, Coded, as_plain, checked_width
 from binopt.space._numbers import Real
@@ -139,10 +139,16 @@ class Layout(Coded):
 
         A real counts in full from a tenth of its range on, and in proportion below that.
         """
+        if self.n_columns == self.n_sites and self.is_bit.all():
+            # Spins that agree add 1 to a product, and the others −1. Float32 holds such sums.
+            spins, other_spins = ((each >= 0.5) * np.float32(2) - 1 for each in (rows, others))
+            return (self.n_sites - (spins @ other_spins.T).astype(np.int64)) // 2
         whole = ~self._is_real
         total = np.zeros((len(rows), len(others)), dtype=np.int64 if whole.all() else float)
         if whole.any():
-            shares = cdist(self.decode(rows)[:, whole], self.decode(others)[:, whole], "hamming")
+            # Unlike an index, `compress` keeps each design together in memory.
+            levels = (self.decode(each).compress(whole, axis=1) for each in (rows, others))
+            shares = scipy.spatial.distance.cdist(*levels, "hamming")
             total += np.rint(shares * whole.sum()).astype(np.int64)
         for block, columns in zip(self.blocks, self.slices, strict=True):
             for column in range(columns.start, columns.stop) if isinstance(block, Real) else ():

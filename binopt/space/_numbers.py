@@ -136,7 +136,7 @@ class Integer(_Numbers):
                 f"Row {row}, column {column} is {rows[row, column]}, the code of no integer."
             )
 
-    def _read(self, values: NDArray[np.object_]) -> tuple[Levels, NDArray[np.bool_]]:
+    def _read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
         given = _as_floats(values)
         levels = self.values(np.fmax(given, self.low))  # which drops NaN
         return levels, levels == given
@@ -218,7 +218,7 @@ class Real(_Numbers):
         up, down = scales
         return np.rint(values * up / down) * down / up
 
-    def _read(self, values: NDArray[np.object_]) -> tuple[Levels, NDArray[np.bool_]]:
+    def _read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
         given, (least, most) = _as_floats(values), self._accepted
         return self.values(np.fmax(given, least)), (given >= least) & (given <= most)
 
@@ -243,8 +243,10 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
-def _as_floats(values: NDArray[np.object_]) -> NDArray[np.float64]:
+def _as_floats(values: NDArray[Any]) -> NDArray[np.float64]:
     """Return NaN for whatever is no number, text included, or too large for a float."""
+    if values.dtype != object:
+        return values.astype(float)
     kinds: Any = float, numbers.Real
     return np.array(
         [v if isinstance(v, kinds) and abs(v) < 1e300 else np.nan for v in values], float

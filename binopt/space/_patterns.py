@@ -1,7 +1,7 @@
 """Draws and moves that use the shape of a space: sites next to each other often act together."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+import scipy
 
 from binopt.space._blocks import Categorical
 from binopt.space._space import Space
@@ -27,7 +27,7 @@ def patchy_rows(space: Space, n: int, rng: np.random.Generator) -> Rows:
             for design in levels:
                 noise = rng.normal(size=(len(block.codes), *block.shape))
                 blur = [0] + [rng.uniform(0, MAX_BLUR)] * len(block.shape)
-                fields = gaussian_filter(noise, blur).reshape(len(noise), -1)
+                fields = scipy.ndimage.gaussian_filter(noise, blur).reshape(len(noise), -1)
                 fields -= fields.mean(axis=1, keepdims=True)
                 bias = BIAS * fields.std() * rng.normal(size=(len(fields), 1))
                 design[sites] = (fields + bias).argmax(axis=0)

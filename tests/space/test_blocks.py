@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from binopt.space import Binary, Categorical
+from binopt.space import Binary, Categorical, Integer, Real
 
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
 
@@ -100,3 +100,42 @@ def test_a_bad_shape_is_refused(shape):
 def test_equality_survives_repr_and_pickle(block):
     assert {eval(repr(block)), pickle.loads(pickle.dumps(block))} == {block}
     assert block != Binary(6)
+
+
+def outcome(block, designs):
+    try:
+        levels = block.levels(designs)
+    except ValueError as error:
+        return str(error)
+    return levels.dtype, levels.tolist()
+
+
+@given(
+    st.sampled_from(
+        [
+            Binary(),
+            Binary((1, 2)),
+            Categorical([True, False], shape=2),
+            Categorical([0.1, 1, 0, "2", 2**53 + 1], shape=2),
+            Integer(0, 2, shape=2),
+            Real(0, 1, shape=(1, 2)),
+        ]
+    ),
+    st.sampled_from([bool, np.uint8, np.int64, np.float32, float]),
+    st.sampled_from([0, 1, 2, -1, 0.1, 2.0**53, 1e305, np.inf, np.nan]),
+    st.integers(0, 99),
+)
+def test_arrays_of_numbers_are_read_and_refused_as_lists_are(block, dtype, odd, seed):
+    rng = np.random.default_rng(seed)
+    numbers = rng.integers(2, size=(3, *block.shape)).astype(float)
+    numbers.flat[rng.integers(numbers.size)] = odd
+    with np.errstate(all="ignore"):
+        numbers = numbers.astype(dtype, order="F")
+    expected = outcome(block, numbers.tolist())
+    assert outcome(block, numbers) == outcome(block, list(numbers)) == expected
+    assert outcome(block, numbers[:, None]) == outcome(block, numbers[:, None].tolist())
+
+
+def test_a_masked_site_is_not_read_as_the_number_under_the_mask():
+    with pytest.raises(ValueError, match=r"None at position \[1\]"):
+        Binary(2).transform(np.ma.array([[0, 1]], mask=[[False, True]]))

@@ -1,4 +1,7 @@
 import itertools
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
+from binopt import BinaryActiveOptimizer
 from binopt.space import Binary, Categorical, Space, as_space
 
 
@@ -131,3 +135,17 @@ def test_as_space():
 def test_what_is_no_space_is_refused(blocks, message):
     with pytest.raises(TypeError, match=message):
         Space(blocks)
+
+
+def test_telling_on_the_command_line_loads_none_of_scipys_modules(tmp_path):
+    study = str(tmp_path / "run.db")
+    BinaryActiveOptimizer(3, storage=study).tell([0, 1, 0], None)
+    code = (
+        "import sys, scipy; from binopt.cli import main\n"
+        "try: main(['tell', sys.argv[1], '0', '3', '--replace'])\n"
+        "finally: print([name for name in scipy.__all__ if f'scipy.{name}' in sys.modules])"
+    )
+    command = [sys.executable, "-c", code, study]
+    output = subprocess.check_output(command, cwd=Path(__file__).parents[2])
+    assert BinaryActiveOptimizer(storage=study).yi == [3]
+    assert output.strip() == b"[]"

@@ -69,7 +69,8 @@ def test_an_exception_is_one_failure_with_its_reason(caplog):
     failed = [x[0] == 0 for x in result.x_iters]
     assert np.isnan(result.func_vals).tolist() == failed
     assert [bool(info and "ZeroDivision" in info["error"]) for info in result.infos] == failed
-    assert caplog.text.count("ZeroDivisionError") == 4
+    assert caplog.text.count("ZeroDivisionError") == 1
+    assert caplog.text.count(f"failed: the same as trial {failed.index(True)}.") == 3
 
 
 @pytest.mark.parametrize(("n_bits", "n_calls", "nfev"), [(9, 50, 10), (9, 3, 3), (2, 50, 4)])

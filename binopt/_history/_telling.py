@@ -118,13 +118,15 @@ def _only(told: list[Trial], index: int) -> Trial:
 
 
 def _told(trial: Trial, report: Report) -> Trial:
-    failed = not math.isfinite(report.value)
+    failed, info = not math.isfinite(report.value), trial.info
+    if info == {"error": trial.error}:  # a run's copy of the reason must not outlive the reason
+        info = {"error": report.error} if failed and report.error else None
     return dataclasses.replace(
         trial,
         state="failed" if failed else "complete",
         value=np.nan if failed else float(report.value),
         error=report.error if failed else None,
-        info=trial.info if report.info is None else _json_copy(report.info),
+        info=info if report.info is None else _json_copy(report.info),
         told_at=time.time(),
     )
 

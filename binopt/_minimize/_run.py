@@ -4,6 +4,7 @@ import logging
 import math
 import queue
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import suppress
@@ -23,11 +24,15 @@ Callback = Callable[[Result], bool | None]
 MAX_JOBS = 10_000
 MAX_OPENING_ERRORS = 10
 MAX_PORTIONS = 8  # asks for the workers that are free at one time
+PROGRESS_SECONDS = 30  # at least, between two lines of progress
 logger = logging.getLogger("binopt")
 
 
 class Run:
-    """One call of `minimize`, or of ``binopt run``."""
+    """One call of `minimize`, or of ``binopt run``.
+
+    `verbose` shows a bar, and `progress` gets a line of text now and then, as suits a log file.
+    """
 
     def __init__(
         self,
@@ -37,12 +42,16 @@ class Run:
         n_jobs: int,
         callbacks: Sequence[Callback] = (),
         verbose: bool = False,
+        progress: Callable[[str], None] | None = None,
     ) -> None:
         self._optimizer, self._history, self._pool = optimizer, optimizer._study, pool
         self._max_calls, self._n_jobs = n_calls, n_jobs
         self._portion = math.ceil(n_jobs / MAX_PORTIONS)
         self._callbacks, self._verbose = callbacks, verbose
         self._started = time.monotonic()
+        self._progress, self._progress_due = progress, self._started
+        self._retries: deque[Trial] = deque()
+        self._first_to_fail: dict[str, int] = {}  # the trial, for each reason
         self._flying: dict[Future[Outcome], Trial] = {}
         self._landed: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
         self._lost_once: set[int] = set()
@@ -50,8 +59,15 @@ class Run:
         self._n_opening_errors = 0
         self._stopper: Callback | None = None
 
-    def complete(self, first: Rows | None = None) -> Result:
-        """Evaluate `first` and then what the optimizer asks for, and return the result."""
+    def complete(self, first: Rows | None = None, retry_failed: bool = False) -> Result:
+        """Evaluate `first` and then what the optimizer asks for, and return the result.
+
+        With `retry_failed`, the failed trials come before all that, and count as no further calls.
+        """
+        if retry_failed:
+            failed = [trial for trial in self._history.told if trial.state == "failed"]
+            # Those that fail again go to the back, and so cannot stop every retry.
+            self._retries.extend(sorted(failed, key=lambda trial: trial.told_at or 0))
         try:
             with self._history.running() as run, self._pool:
                 if first is not None:
@@ -84,6 +100,10 @@ class Run:
         """Give each free worker a design, and tell whether any is in flight."""
         history = self._history
         history.refresh()
+        while self._retries and len(self._flying) < self._n_jobs:
+            self._launch(self._retries.popleft())
+        if any(trial.is_told for trial in self._flying.values()):
+            return True  # or the model would learn from failures that are about to be replaced
         free = min(self._n_jobs, self._max_calls - self._n_made) - len(self._flying)
         if free > 0 and self._stopper is None:
             history.adopt(run, free)
@@ -135,23 +155,29 @@ class Run:
         self._record(trial, outcome)
         del self._flying[future]
         self._check_opening(trial, outcome)
-        if self._verbose:
-            self._show(bar)
+        self._show(bar)
         if self._callbacks:
             result = self._result("Running.")
             stoppers = [each for each in self._callbacks if _is_true(each(result))]
             self._stopper = next(iter(stoppers), None) if self._stopper is None else self._stopper
 
     def _record(self, trial: Trial, outcome: Outcome) -> None:
-        info = None if outcome.error is None else {"error": outcome.error}
+        info = None if outcome.error is None or trial.info else {"error": outcome.error}
         report = Report(read_values(outcome.y, 1)[0], trial.number, None, info, outcome.error)
-        # If someone has told this trial by hand in the meantime, both values are kept.
-        self._history.record([report], "add", skip_known=True)
+        if trial.is_told:
+            self._history.refresh()
+        if trial.is_told and self._history.trials[trial.number].state == "failed":
+            self._history.record([report], "replace")
+        else:  # if someone has told this trial by hand in the meantime, both values are kept
+            self._history.record([report], "add", skip_known=True)
 
     def _check_opening(self, trial: Trial, outcome: Outcome) -> None:
-        """Log a failure, or raise it if the first calls of this run have all ended in errors."""
+        """Log a failure, and raise it if the first calls of this run have all ended in errors."""
         if outcome.error is None:
             return
+        first = self._first_to_fail.setdefault(outcome.error, trial.number)
+        reason = outcome.error if first == trial.number else f"the same as trial {first}."
+        logger.warning("Trial %d failed: %s", trial.number, reason)
         enough = MAX_OPENING_ERRORS
         if outcome.exception is not None:
             enough = int(min(enough, self._max_calls, self._history.space.size))
@@ -160,13 +186,14 @@ class Run:
             error = RuntimeError(outcome.error) if outcome.exception is None else outcome.exception
             error.add_note(f"Each of the first {enough} calls failed with an error.")
             raise error
-        logger.warning("Trial %d failed: %s", trial.number, outcome.error)
 
     def _salvage(self, error: BaseException) -> None:
         """Keep what has been paid for. Only Ctrl-C and its like cut evaluations short."""
         try:
             if isinstance(error, Exception) and not all(each.done() for each in self._flying):
-                logger.warning("Ending on %r, once the designs in flight are done.", error)
+                is_logged = self._n_opening_errors == len(self._opening)
+                cause = "these failures" if is_logged else repr(error)
+                logger.warning("Ending on %s, once the designs in flight are done.", cause)
                 while not all(each.done() for each in self._flying):
                     self._record_finished()  # at once, since the others may take hours
                     self._landed.get()
@@ -193,10 +220,17 @@ class Run:
         return self._history.n_calls - sum(trial.run is not None for trial in self._history.pending)
 
     def _show(self, bar: tqdm) -> None:
+        progress = self._progress if time.monotonic() >= self._progress_due else None
+        if not (self._verbose or progress):
+            return
         values = self._history.values
-        if (best := best_index(self._history, self._optimizer.direction, values)) is not None:
-            bar.set_postfix_str(f"best {values[best]:.6g}", refresh=False)
+        index = best_index(self._history, self._optimizer.direction, values)
+        best = "no value yet" if index is None else f"best {values[index]:.6g}"
+        bar.set_postfix_str(best, refresh=False)
         bar.update(self._n_made - bar.n)
+        if progress:
+            progress(f"Made {self._n_made} of {self._max_calls} calls; {best}.")
+            self._progress_due = time.monotonic() + PROGRESS_SECONDS
 
     def _reason(self) -> str:
         if self._stopper is not None:

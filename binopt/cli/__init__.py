@@ -14,12 +14,14 @@ from binopt.cli._init import init
 from binopt.cli._report import report
 from binopt.cli._run import run
 from binopt.cli._show import show
+from binopt.cli._space import space
 
 __all__ = ["main"]
 
 
 @click.group(
-    cls=Commands, commands=[init, ask, tell, cancel, run, import_, export, show, report, demo]
+    cls=Commands,
+    commands=[space, init, ask, tell, cancel, run, import_, export, show, report, demo],
 )
 @click.version_option(package_name="binary-active-optimizer")
 def main() -> None:

@@ -1,6 +1,7 @@
 """A study as the columns of a sheet, and each value of a site as a cell."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -13,6 +14,7 @@ from binopt.cli._numbers import loosely, read_number
 from binopt.space import Block, Categorical, Levels
 
 OWN_COLUMNS = ["trial", "y", "state", "error", "info", "asked_at", "told_at"]
+BIT_WORDS = {"no": 0, "yes": 1, "false": 0, "true": 1}
 
 
 class Cells:
@@ -31,6 +33,13 @@ class Cells:
         bare = [text for text in texts if text not in self._written]
         self._by_text = {loosely(text): text for text in bare} | {text: text for text in bare}
         self._by_text |= {f"'{text}": text for text in texts}
+        alike = Counter(map(_caseless, texts))
+        self._by_caseless: dict[str, Any] = {
+            _caseless(text): text for text in bare if alike[_caseless(text)] == 1
+        }
+        self._is_bit = set(categories) == {0, 1}
+        if self._is_bit:
+            self._by_caseless = {word: self._numbers[bit] for word, bit in BIT_WORDS.items()}
 
     def write(self, levels: Levels) -> NDArray[np.object_]:
         """Return the cell for each of an array of levels."""
@@ -50,11 +59,23 @@ class Cells:
         decimal = decimal if isinstance(cell, str) else "."
         if found := self._other(text, decimal):
             return found[0]
+        if _caseless(text) in self._by_caseless:
+            return self._by_caseless[_caseless(text)]
         if not text.strip():
             raise ValueError("is blank")
         if isinstance(self.block, Categorical) or (number := read_number(text, decimal)) is None:
-            raise ValueError(f"has {cell!r}, which {self.block!r} does not allow")
+            raise self._refusal(cell)
         return number
+
+    def check(self, cell: Any, decimal: str) -> None:
+        """Raise ValueError unless the block allows what is in a cell."""
+        _, is_allowed = self.block._read(np.array([self.read(cell, decimal)], dtype=object))
+        if not is_allowed.all():
+            raise self._refusal(cell)
+
+    def _refusal(self, cell: Any) -> ValueError:
+        words = ", or no and yes" if self._is_bit else ""
+        return ValueError(f"has {cell!r}; the allowed values are {self.block._allowed}{words}")
 
     def _other(self, text: str, decimal: str | None = None) -> list[Any]:
         """Return the category that `text` spells and is not, as a list of one or none."""
@@ -63,6 +84,10 @@ class Cells:
             return [self._by_word[word]]
         number = {"true": 1, "false": 0}.get(word, read_number(text, decimal))
         return [self._numbers[number]] if number in self._numbers else []
+
+
+def _caseless(text: str) -> str:
+    return loosely(text).casefold()
 
 
 def site_cells(history: History) -> list[Cells]:

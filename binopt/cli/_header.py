@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from binopt._history import History
 from binopt.cli._columns import own_names, site_names
@@ -11,45 +11,62 @@ from binopt.cli._numbers import loosely
 from binopt.cli._sheets import Grid
 
 MAX_TITLE_ROWS = 30
+MAX_TITLES = 30  # in a message; the last ones, since results follow the designs
 RESULT_NAMES = ["result", "value"]  # which will do for y
 BIT_STRING_NAMES = ["x", "bits", "bitstring", "bit_string", "design"]
 
 Line = tuple[int, Sequence[Any]]  # the number of a row, as a spreadsheet shows it, and its cells
 
 
+class Table(NamedTuple):
+    """A header, and the rows below it that are not blank."""
+
+    grid: Grid
+    titles: Sequence[Any]
+    lines: list[Line]
+
+
 def result_names(history: History, chosen: str | None) -> list[str]:
     """Return the names that the column of results may have, the best first."""
     if chosen is not None:
-        return [as_name(chosen)]
+        return [chosen]
     sites = set(map(as_name, site_names(history)))
     return [own_names(history)["y"], *(name for name in RESULT_NAMES if name not in sites)]
 
 
-def find_table(grids: list[Grid], wanted: list[str]) -> tuple[Grid, Sequence[Any], list[Line]]:
-    """Return the grid that has a column of results, its header, and the rows below that."""
-    found, errors = [], []
+def find_table(grids: list[Grid], wanted: list[str], or_else: Sequence[str] = ()) -> Table:
+    """Return the table that has one of the `wanted` columns, or else all of the others."""
+    found, second_best, errors = [], [], []
+    results, others = set(map(as_name, wanted)), set(map(as_name, or_else))
+    widest: list[str] = []
     for grid in grids:
         lines = enumerate(grid.rows, 1)
         try:
             for _, cells in islice(lines, MAX_TITLE_ROWS):
-                names = list(map(as_name, cells))
-                if sum(map(bool, names)) > 1 and any(name in wanted for name in names):
+                titles = [as_text(cell) for cell in cells if as_name(cell)]
+                names, widest = set(map(as_name, titles)), max(widest, titles, key=len)
+                if len(titles) > 1 and names & results:
                     found.append((grid, cells, lines))
+                    break
+                if others and others <= names:
+                    second_best.append((grid, cells, lines))
                     break
         except ValueError as error:  # split at the wrong delimiter, perhaps
             errors.append(error)
-    if not found:
+    if not (found := found or second_best):
         if len(errors) == len(grids):
             raise errors[0]
+        if not widest:
+            raise ValueError("It is empty.")
+        listed = "…, " * (len(widest) > MAX_TITLES) + ", ".join(map(repr, widest[-MAX_TITLES:]))
         raise ValueError(
-            f"It is empty, or its header has no column {wanted[0]!r}; if the results are in "
-            "another column, name it with --result."
+            f"It has no column {wanted[0]!r}, but {listed}. Name that of the results with --result."
         )
     if len(found) > 1 and found[0][0].sheet is not None:
         sheets = [grid.sheet for grid, _, _ in found]
         raise ValueError(f"The worksheets {sheets} all have results; choose one with --sheet.")
     grid, header, lines = max(found, key=lambda each: len(each[1]))
-    return grid, header, [(n, c) for n, c in lines if any(map(as_name, c)) and c != header]
+    return Table(grid, header, [(n, c) for n, c in lines if any(map(as_name, c)) and c != header])
 
 
 class Header:
@@ -136,6 +153,10 @@ def _series(columns: dict[int, str], n: int) -> list[int]:
 
 def _without_numbers(title: str) -> str:
     return re.sub("[0-9]+", "0", as_name(title))
+
+
+def cell_at(cells: Sequence[Any], column: int | None) -> Any:
+    return None if column is None or column >= len(cells) else cells[column]
 
 
 def as_text(cell: Any) -> str:

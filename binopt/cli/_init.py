@@ -1,5 +1,6 @@
 """``binopt init``, and the file that describes a study."""
 
+import re
 import secrets
 import tomllib
 from pathlib import Path
@@ -10,7 +11,7 @@ import click
 from binopt._storage import StoredHistory, StudyFile
 from binopt.cli._sheets import read_bytes
 from binopt.cli._study import say, study_argument
-from binopt.space import Space
+from binopt.space import Binary, Space
 
 MAX_BYTES = 4_000_000
 SETTINGS = ["direction", "seed", "method"]  # the keys of the file beside those of the space
@@ -19,7 +20,7 @@ KEYS = ["blocks", "constraints", *SETTINGS]
 
 @click.command()
 @study_argument
-@click.option("--bits", type=click.IntRange(1), help="A space of this many bits, up to 10,000.")
+@click.option("--bits", metavar="SHAPE", help="Up to 10,000 bits, such as 48 or 20x20.")
 @click.option(
     "--space",
     "space_file",
@@ -30,11 +31,11 @@ KEYS = ["blocks", "constraints", *SETTINGS]
     "--direction", type=click.Choice(["minimize", "maximize"]), help="[default: minimize]"
 )
 @click.option("--seed", type=click.IntRange(0), help="Makes the study repeatable.")
-def init(study: str, bits: int | None, space_file: Path | None, **options: Any) -> None:
+def init(study: str, bits: str | None, space_file: Path | None, **options: Any) -> None:
     """Start a study in a new file."""
     if (bits is None) == (space_file is None):
         raise click.UsageError("Give either --bits or --space.")
-    space, settings = _read(space_file) if space_file else (Space(bits or 0), {})
+    space, settings = _read(space_file) if space_file else (_bits(bits or ""), {})
     settings |= {name: value for name, value in options.items() if value is not None}
     direction = str(settings.get("direction", "minimize")).lower()
     method = settings.get("method", {})
@@ -43,6 +44,13 @@ def init(study: str, bits: int | None, space_file: Path | None, **options: Any) 
     if not StoredHistory.create(StudyFile(study), space, direction, seed, method):
         raise ValueError(f"{study} exists already, and is left as it is.")
     say(f"Started {study}, to {direction} over {space}.")
+
+
+def _bits(shape: str) -> Space:
+    sides = [side.strip() for side in re.split("[xX×]", shape)]
+    if not all(side.isdecimal() and int(side) for side in sides):
+        raise click.UsageError(f"--bits takes a count or a shape, as 48 or 20x20, not {shape!r}.")
+    return Space(Binary(tuple(map(int, sides))))
 
 
 def _read(path: Path) -> tuple[Space, dict[str, Any]]:

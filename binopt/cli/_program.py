@@ -12,7 +12,7 @@ import psutil
 
 from binopt._workers import Outcome, SetupError, Task, describe_exit, kill_offspring
 from binopt.cli._numbers import read_number
-from binopt.cli._study import to_json
+from binopt.cli._study import gist, to_json
 
 OUTPUT_BYTES = 65_536  # from the end of the standard output, in which to find the last line
 ERROR_BYTES = 2_000  # from the end of the standard error, to keep with a failure
@@ -48,10 +48,12 @@ class Program(Task):
             if fault is None:
                 printed = repr(last_line[-200:]) if last_line else "nothing"
                 fault = f"printed {printed} as its last line, which is not a finite number"
+                if value is None:  # "FOM = 0.43" cannot be told from a log's "step = 40"
+                    fault += "; print the value alone on that line, such as 0.43"
             reason = f"The program {fault}.\n{_tail(errors, ERROR_BYTES)}".strip()
         if value is not None and process.returncode == 0:
             return Outcome(value, reason)  # NaN is the program's verdict, and no error of its own
-        return Outcome(error=reason, exception=RuntimeError(reason))
+        return Outcome(error=reason, exception=RuntimeError(gist(reason)))
 
     def _wait(self, process: subprocess.Popen[bytes]) -> str | None:
         """Return what is wrong with the way that the process ends, if anything."""

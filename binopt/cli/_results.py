@@ -3,47 +3,39 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from binopt._history import STATES, History, Report
 from binopt.cli._columns import Cells, site_cells
-from binopt.cli._header import Header, Line, as_name, as_text, find_table, result_names
+from binopt.cli._header import Header, Line, Table, as_name, as_text, cell_at
 from binopt.cli._numbers import decimal_mark, read_number
-from binopt.cli._sheets import Grid
+from binopt.cli._study import MAX_FAULTS, refuse
 from binopt.space import Rows
 
 EXACT_DIGITS = 15  # of a number in a spreadsheet
-ROUNDING = 1e-6  # of a real's range, by which a sheet may differ from the trial that it names
 
 
 def read_results(
-    grids: list[Grid], history: History, result: str | None, by_design: bool, decimal: str | None
-) -> tuple[list[Report], int, dict[str, Any]]:
-    """Return a report for each row with a result, the count of the others, and notes to keep."""
-    wanted = result_names(history, result)
-    grid, titles, lines = find_table(grids, wanted)
-    header = Header(history, titles, wanted)
+    table: Table, header: Header, history: History, decimal: str | None
+) -> dict[int, Report]:
+    """Return a report for each row that has a result, by the row's number."""
     reader = _RowReader(history, header)
-    decimal = decimal or decimal_mark(reader.numeric_cells(lines), grid.delimiter)
-
-    reports = []
-    for row, cells in lines:
+    decimal = decimal or decimal_mark(reader.numeric_cells(table.lines), table.grid.delimiter)
+    reports, faults = {}, []
+    for row, cells in table.lines:
         try:
             if report := reader.report(cells, decimal):
-                reports.append((row, report))
+                reports[row] = report
         except ValueError as error:
-            raise ValueError(f"Row {row}: {error}") from None
-    # As for a data frame, the first names are kept, since the next sheet may be in another order.
-    names = [header.titles[column] for column in header.sites]
-    are_first = header.is_by_order and not history.columns and len(set(names)) == len(names)
-    notes = {"columns": names} if are_first else {}
-    return _matched(reports, history, by_design), len(lines) - len(reports), notes
+            causes = reader.faults(cells, decimal) or [str(error)]
+            faults += [f"Row {row}: {cause}" for cause in causes]
+            if len(faults) > MAX_FAULTS:
+                break
+    refuse(faults)
+    return reports
 
 
 class _RowReader:
@@ -58,24 +50,24 @@ class _RowReader:
         """Return the text that should be numbers, with the number of its row."""
         sites = zip(self._header.sites, self._cells, strict=False)
         columns = [self._header.own["y"], *(index for index, cells in sites if cells.has_fractions)]
-        pairs = ((row, _at(cells, column)) for row, cells in lines for column in columns)
+        pairs = ((row, cell_at(cells, column)) for row, cells in lines for column in columns)
         return [(row, cell) for row, cell in pairs if isinstance(cell, str)]
 
     def report(self, cells: Sequence[Any], decimal: str) -> Report | None:
         """Return what a row says, or None if it is not measured yet."""
         header = self._header
-        if any(map(as_name, cells[header.width :])):
+        if self._is_too_long(cells):
             raise ValueError(
                 f"it has more cells than the header's {header.width}; is a decimal comma unquoted?"
             )
-        own = {key: _at(cells, column) for key, column in header.own.items()}
+        own = {key: cell_at(cells, column) for key, column in header.own.items()}
         if not as_name(own["y"]) and as_name(own["state"]) != "failed":
             return None
         value, number = _value(own["y"], decimal), _trial_number(own["trial"], decimal)
         row = self._row(cells, decimal)
         if row is None and number is None:
             raise ValueError("it has a result, but no trial number or design.")
-        notes = {header.titles[column]: _at(cells, column) for column in header.notes}
+        notes = {header.titles[column]: cell_at(cells, column) for column in header.notes}
         # These may be the laboratory's own columns: an error bar, or a state of matter.
         if math.isfinite(value):
             notes["error"] = own["error"]
@@ -83,49 +75,39 @@ class _RowReader:
             notes["state"] = own["state"]
         return Report(value, number, row, _info(own["info"], notes), as_text(own["error"]) or None)
 
+    def faults(self, cells: Sequence[Any], decimal: str) -> list[str]:
+        """Say what is wrong with each cell of a refused row, unless its cells are out of place."""
+        header = self._header
+        sites = zip(header.sites, self._cells, strict=False)
+        checks: list[tuple[int | None, Callable[[Any, str], Any], str]] = [
+            (header.own["trial"], _trial_number, ""),
+            *((column, site.check, header.titles[column]) for column, site in sites),
+            (header.own["y"], _value, ""),
+        ]
+        faults = []
+        for column, check, title in [] if self._is_too_long(cells) else checks:
+            try:
+                check(cell_at(cells, column), decimal)
+            except ValueError as error:
+                faults.append(f"{title} {error}." if title else str(error))
+        return faults
+
+    def _is_too_long(self, cells: Sequence[Any]) -> bool:
+        return any(map(as_name, cells[self._header.width :]))
+
     def _row(self, cells: Sequence[Any], decimal: str) -> Rows | None:
         header = self._header
         if header.bit_string is not None:
-            bits = _bits(_at(cells, header.bit_string), self._space.n_columns)
+            bits = _bits(cell_at(cells, header.bit_string), self._space.n_columns)
             try:
                 return self._space.check_rows([bits])[0]
             except ValueError:
                 raise ValueError("its bits hold a code that no category has.") from None
         if not header.sites:
             return None
-        values = []
-        for column, site in zip(header.sites, self._cells, strict=True):
-            try:
-                values.append(self._read_cell(site, _at(cells, column), decimal))
-            except ValueError as error:
-                raise ValueError(f"{header.titles[column]} {error}.") from None
+        sites = zip(header.sites, self._cells, strict=True)
+        values = [self._read_cell(site, cell_at(cells, column), decimal) for column, site in sites]
         return self._space.transform(self._space.unflatten([values]))[0]
-
-
-def _matched(reports: list[tuple[int, Report]], history: History, by_design: bool) -> list[Report]:
-    """Name each trial by its number where the sheet's numbers are this study's, or by design."""
-    trials = history.trials
-
-    def is_stray(report: Report) -> bool:
-        if report.number is None or report.row is None:
-            return False
-        if report.number >= len(trials):
-            return True
-        return np.abs(trials[report.number].row - report.row).max() > ROUNDING
-
-    strays = [(row, report) for row, report in reports if is_stray(report)]
-    # A study that has handed nothing out cannot be where a sheet's numbers come from.
-    if strays and not by_design and any(trial.asked_at for trial in trials):
-        row, report = strays[0]
-        raise ValueError(
-            f"Row {row}: this study has no trial {report.number} with that design. If the designs "
-            "are right and the numbers are not, use --by-design."
-        )
-    if not (strays or by_design):
-        return [each if each.number is None else replace(each, row=None) for _, each in reports]
-    if any(report.row is None for _, report in reports):
-        raise ValueError("--by-design needs the columns of a design.")
-    return [replace(report, number=None) for _, report in reports]
 
 
 def _value(cell: Any, decimal: str) -> float:
@@ -178,7 +160,3 @@ def _info(cell: Any, others: dict[str, Any]) -> Any:
     if not notes or info is None:
         return notes or info
     return (info if isinstance(info, dict) else {"info": info}) | notes
-
-
-def _at(cells: Sequence[Any], column: int | None) -> Any:
-    return None if column is None or column >= len(cells) else cells[column]

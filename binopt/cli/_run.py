@@ -8,6 +8,8 @@ import click
 from binopt.cli._show import summary
 from binopt.cli._study import open_history, open_optimizer, say, study_argument
 
+WAY_BACK = "Once the program is mended, --retry-failed evaluates the failed trials again."
+
 
 @click.command()
 @study_argument
@@ -23,8 +25,16 @@ from binopt.cli._study import open_history, open_optimizer, say, study_argument
     metavar="SECONDS",
     help="Kill a call after this long, and count it as a failure.",
 )
+@click.option("--retry-failed", is_flag=True, help="First evaluate the failed trials again.")
 @click.argument("command", nargs=-1, required=True)
-def run(study: str, calls: int, jobs: int, timeout: float | None, command: tuple[str, ...]) -> None:
+def run(
+    study: str,
+    calls: int,
+    jobs: int,
+    timeout: float | None,
+    retry_failed: bool,
+    command: tuple[str, ...],
+) -> None:
     """Evaluate designs with a program, until the calls are made.
 
     COMMAND follows "--". It gets the design as JSON on standard input and the trial's number in
@@ -43,5 +53,15 @@ def run(study: str, calls: int, jobs: int, timeout: float | None, command: tuple
 
     optimizer.solver_  # noqa: B018, so that a wrong method costs no evaluation
     pool = ProcessPool(Program(command, timeout), jobs, None)
-    say(Run(optimizer, pool, calls, jobs, verbose=sys.stderr.isatty()).complete().message)
+    has_bar = sys.stderr.isatty()
+    loop = Run(optimizer, pool, calls, jobs, verbose=has_bar, progress=None if has_bar else say)
+    try:
+        result = loop.complete(retry_failed=retry_failed)
+        if not result.success:
+            raise RuntimeError(result.message)
+    except RuntimeError as error:
+        if any(trial.state == "failed" for trial in optimizer._study.told):
+            error.add_note(WAY_BACK)
+        raise
+    say(result.message)
     click.echo(summary(open_history(study)))

@@ -31,8 +31,15 @@ class Grid:
     delimiter: str | None = None
 
 
-def read_grids(path: Path, encoding: str) -> list[Grid]:
-    """Return each way to read the file as a table."""
+def read_grids(path: Path, encoding: str, sheet: str | None) -> list[Grid]:
+    """Return each way to read the file, or that worksheet of it, as a table."""
+    grids = [grid for grid in _all_grids(path, encoding) if sheet in (None, grid.sheet)]
+    if not grids:
+        raise ValueError(f"{path} has no worksheet {sheet!r}.")
+    return grids
+
+
+def _all_grids(path: Path, encoding: str) -> list[Grid]:
     data = read_bytes(path, MAX_BYTES)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _worksheets(path, data)

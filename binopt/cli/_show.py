@@ -4,13 +4,16 @@ from collections import Counter
 from typing import Any, cast
 
 import click
+import numpy as np
 
 from binopt._history import STATES
 from binopt._storage import StoredHistory
 from binopt.cli._columns import as_time
-from binopt.cli._study import open_history, open_optimizer, say, study_argument, to_json
+from binopt.cli._study import gist, open_history, open_optimizer, say, study_argument, to_json
+from binopt.space import Space
 
 N_LISTED = 10
+INDENT = 11
 
 
 @click.command()
@@ -67,10 +70,30 @@ def summary(history: StoredHistory, scores: Any = None) -> str:
         "best": "none yet",
     }
     if best := known["best"]:
-        lines |= {"best": f"{best['y']:.10g} in trial {best['trial']}", "x": to_json(best["x"])}
+        lines["best"] = f"{best['y']:.10g} in trial {best['trial']}"
+        lines["x"] = f"\n{' ' * INDENT}".join(_design_lines(history.space, best["x"]))
     if numbers := [str(each["trial"]) for each in known["pending"]]:
         lines["pending"] = " ".join(numbers[:N_LISTED]) + " ..." * (len(numbers) > N_LISTED)
     if known["failed"]:
         last = known["failed"][-1]
-        lines["failed"] = f"last in trial {last['trial']}: {last['error'] or 'no reason given'}"
-    return "\n".join(f"{name:<11}{' '.join(str(text).split())}" for name, text in lines.items())
+        reason = gist(last["error"] or "no reason given")
+        lines["failed"] = f"last in trial {last['trial']}: {reason}"
+    return "\n".join(f"{name:<{INDENT}}{text}" for name, text in lines.items())
+
+
+def _design_lines(space: Space, x: Any) -> list[str]:
+    """Return a design as a line of JSON, or if it has grids, with a line for each of their rows."""
+    if all(len(block.shape) < 2 for block in space.blocks):
+        return [to_json(x, ensure_ascii=False)]
+    lines = []
+    for name in space.names:
+        part = x if name is None else x[name]
+        if np.ndim(part) < 2:
+            lines.append(f"{name}: {to_json(part, ensure_ascii=False)}")
+            continue
+        lines += [] if name is None else [f"{name}:"]
+        rows = part.reshape(len(part), -1).tolist()  # any further axes follow on in the row
+        cells = [[to_json(value, ensure_ascii=False) for value in row] for row in rows]
+        width = max(len(cell) for row in cells for cell in row)
+        lines += [" ".join(cell.rjust(width) for cell in row) for row in cells]
+    return lines

@@ -12,6 +12,8 @@ from binopt._storage import StoredHistory, StudyFile
 if TYPE_CHECKING:
     from binopt._optimizer import BinaryActiveOptimizer
 
+MAX_FAULTS = 20  # that are listed at once
+
 study_argument = click.argument("study", type=click.Path(dir_okay=False))
 
 
@@ -24,12 +26,12 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def open_history(path: str) -> StoredHistory:
     """Open a study to read or to tell, which needs no model."""
-    return StoredHistory(StudyFile(path))
+    return StoredHistory(_existing(path))
 
 
 def open_optimizer(path: str) -> "BinaryActiveOptimizer":
     """Open a study with the method that it was started with."""
-    file = StudyFile(path)
+    file = _existing(path)
     settings = file.read(lambda tables: {n: tables.note(n) for n in ("direction", "method")})
 
     from binopt._optimizer import BinaryActiveOptimizer
@@ -39,8 +41,34 @@ def open_optimizer(path: str) -> "BinaryActiveOptimizer":
     )
 
 
-def to_json(data: Any) -> str:
-    return json.dumps(data, default=lambda array: array.tolist())
+def _existing(path: str) -> StudyFile:
+    if not Path(path).exists():
+        raise ValueError(
+            f"There is no study {path}. Start it with `binopt init`; `binopt space` drafts the "
+            "space file for that from a sheet."
+        )
+    return StudyFile(path)
+
+
+def to_json(data: Any, ensure_ascii: bool = True) -> str:
+    return json.dumps(data, ensure_ascii=ensure_ascii, default=lambda array: array.tolist())
+
+
+def gist(reason: str) -> str:
+    """Return the first and the last line of a failure's reason, which may hold a traceback."""
+    first, *others = reason.splitlines() or [""]
+    return f"{first} ({others[-1].strip()})" if others else first
+
+
+def refuse(faults: list[str], advice: str = "") -> None:
+    """Raise if there are faults. Several are first listed, one on each line."""
+    if len(faults) == 1:
+        raise ValueError(f"{faults[0]} {advice}")
+    if faults:
+        for fault in faults[:MAX_FAULTS]:
+            say(" ".join(fault.split()))
+        count = f"first {MAX_FAULTS}" if len(faults) > MAX_FAULTS else len(faults)
+        raise ValueError(f"The {count} faults are listed above. {advice}")
 
 
 def say(message: str) -> None:

@@ -123,7 +123,8 @@ class Mosaic:
 
 
 def is_grid(space: Space) -> bool:
-    return space.form is None and len(space.shape) > 1
+    """Tell whether a space is one array of several axes, with or without a name."""
+    return len(space.blocks) == 1 and len(space.blocks[0].shape) > 1
 
 
 def draw_cells(ax: Axes, boxes: Sequence[ArrayLike], colours: ArrayLike, outline: bool) -> None:

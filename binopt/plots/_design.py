@@ -21,7 +21,7 @@ def plot_design(x: Any, space: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw a design.
 
     A coating is drawn as its layers, a grating in cross-section, and an alloy plane by plane. Any
-    other array is a grid of cells, and a list or dict has a line for each entry.
+    other array is a grid of cells, and a list or dict of several has a line for each.
 
     Parameters
     ----------
@@ -66,7 +66,7 @@ def design_height(space: Space) -> float:
 def _draw_blocks(ax: Axes, space: Space, levels: Levels) -> None:
     """Draw a single array on its own axes, and several each across a line of its own."""
     palette, mosaics = Palette(space), [Mosaic(block.shape) for block in space.blocks]
-    if space.form is None:
+    if space.form is None or is_grid(space):
         [mosaic] = mosaics
         ones = np.ones(space.n_sites)
         boxes = np.array([mosaic.columns - 0.5, mosaic.rows - 0.5, ones, ones])

@@ -62,7 +62,7 @@ def draw_importance(fit: Fit, result: Result, told: Indices, ax: Axes | None) ->
     effects = _effects(fit, space, result.rows[told[~np.isnan(result.func_vals[told])]])
 
     ax = axes(ax)
-    if space.form is not None or result.site_names != space.site_names:
+    if (space.form is not None and not is_grid(space)) or result.site_names != space.site_names:
         order = np.argsort(-effects, kind="stable")[:MAX_NAMED]
         ax.barh(range(len(order)), effects[order], color=BLUE)
         ax.set_yticks(range(len(order)), [literal(result.site_names[site]) for site in order])
@@ -71,7 +71,7 @@ def draw_importance(fit: Fit, result: Result, told: Indices, ax: Axes | None) ->
         )
         ax.set(xlabel=LABEL, ylabel=which, ylim=(len(order) - 0.4, -0.6))
     elif is_grid(space):
-        mosaic = Mosaic(space.shape)
+        mosaic = Mosaic(space.blocks[0].shape)
         image = ax.imshow(mosaic.arrange(effects), cmap=SHADES, vmin=0, interpolation="nearest")
         mosaic.label(ax)
         ax.figure.colorbar(image, ax=ax, label=LABEL)

@@ -97,7 +97,7 @@ def _draw_lines(ax: Axes, result: Result, levels: Levels) -> None:
 
 def _draw_tiles(ax: Axes, space: Space, levels: Levels, labels: list[str]) -> None:
     """Draw each design as a small grid under its label."""
-    palette, mosaic = Palette(space), Mosaic(space.shape)
+    palette, mosaic = Palette(space), Mosaic(space.blocks[0].shape)
     height = float(np.clip(mosaic.height / mosaic.width, 0.2, 1.5))  # of a tile that is 1 wide
     across = min(len(levels), 4 if height > 0.7 else 3)
     for number, (colours, label) in enumerate(zip(palette.colours(levels), labels, strict=True)):

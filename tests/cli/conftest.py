@@ -56,6 +56,14 @@ class Shell:
         assert before == {path: path.read_bytes() for path in Path().glob("*.db")}
         return done.stderr
 
+    def faults(self, line):
+        """Return the lines of a refusal of several things, which has left the study as it was."""
+        before = {path: path.read_bytes() for path in Path().glob("*.db")}
+        done = self.run(line)
+        assert (done.exit_code, done.stdout) == (1, "")
+        assert before == {path: path.read_bytes() for path in Path().glob("*.db")}
+        return done.stderr.splitlines()
+
     def run(self, line, *more):
         return CliRunner().invoke(main, [*shlex.split(line), *more], catch_exceptions=False)
 

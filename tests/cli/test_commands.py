@@ -79,6 +79,8 @@ def test_values_failures_corrections_and_withdrawals_are_kept(binopt):
         ("init new.db --bits many", "many"),
         ("init none/new.db --bits 4", "no folder"),
         ("ask new.db", "no study new.db"),
+        ("import new.db mixed.toml", "binopt init"),
+        ("init new.db --bits 20x0", "20x20"),
         ("ask run.db -n 0", "-n"),
         ("ask run.db -o run.db --force", ".csv or .xlsx"),
         ("ask run.db -o none/sheet.csv", "no folder"),
@@ -119,6 +121,26 @@ def test_a_mistake_is_one_line_and_changes_nothing(binopt, line, message):
 def test_a_wrong_space_file_starts_no_study(binopt, text, message):
     Path("bad.toml").write_text(text.replace("{bits}", 'blocks = {type = "binary", shape = 48}'))
     assert message in binopt.fails("init new.db --space bad.toml")
+
+
+def test_a_mask_is_shown_as_a_grid_and_a_name_as_it_is_typed(binopt):
+    binopt("init mask.db --bits 2x3")
+    study("mask.db").tell([[1, 0, 0], [0, 1, 1]], 5)
+    assert binopt("show mask.db").splitlines()[-2:] == ["x          1 0 0", "           0 1 1"]
+    space, x = {"°C": Binary(), "mask": Binary((2, 2))}, {"°C": 1, "mask": [[0, 1], [1, 1]]}
+    study("named.db", space=space).tell(x, 5)
+    assert re.search("°C: 1\n +mask:\n +0 1\n +1 1\n$", binopt("show named.db"))
+    study("flat.db", space={"°C": Binary()}).tell({"°C": 1}, 5)
+    assert '{"°C": 1}' in binopt("show flat.db")
+
+
+def test_the_space_files_of_the_manual_start_studies(binopt):
+    page = (ROOT / "docs/command-line.md").read_text("utf-8")
+    texts = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    assert len(texts) == 3
+    for number, text in enumerate(texts):
+        Path("space.toml").write_text(text, "utf-8")
+        binopt(f"init {number}.db --space space.toml")
 
 
 def test_the_last_designs_come_with_a_message(binopt):

@@ -65,3 +65,25 @@ def test_a_program_that_never_works_stops_the_run(binopt, script, message, n_fai
     assert (done.exit_code, done.stdout) == (1, "")
     assert message in done.stderr.splitlines()[-1]
     assert len(BinaryActiveOptimizer(storage="run.db").yi) == n_failed
+
+
+def test_failures_are_reported_once_and_can_be_evaluated_again(binopt, caplog):
+    line = "run run.db --calls {} -- sh -c"
+    slip = "printf 'Traceback\\n  line 3\\nKeyError\\n' >&2; echo FOM = 0.03"
+    stopped, spent = (binopt.run(line.format(3), slip) for _ in range(2))
+    for done in stopped, spent:
+        assert done.exit_code == 1
+        assert "--retry-failed" in done.stderr.splitlines()[-1]
+    assert "print the value alone" in stopped.stderr
+    assert "No design has a value" in spent.stderr
+    assert (caplog.text + stopped.stderr).count("line 3") == 1
+
+    optimizer = BinaryActiveOptimizer(storage="run.db")
+    designs = np.array(optimizer.Xi)
+    mended = "[ $BINOPT_TRIAL != 1 ] && echo $BINOPT_TRIAL"
+    binopt(line.format("4 --retry-failed"), mended)
+    result = optimizer.get_result()
+    np.testing.assert_array_equal(result.func_vals, [0, np.nan, 2, 3])
+    np.testing.assert_array_equal(result.x_iters[:3], designs)
+    assert result.infos == [None, {"error": "The program ended with status 1."}, None, None]
+    assert binopt.messages == "Made 3 of 4 calls; best 0.\nMade all calls.\n"

@@ -134,7 +134,7 @@ def test_a_doubtful_row_is_named_and_nothing_is_imported(binopt, rest, message):
     [
         ("x0,x1,x2,x3,fom\n1,1,1,1,5", "--result", "--result FoM"),
         ("trial,y\n0,5", "use --replace", "--replace"),
-        ("trial,bits,y\n1,1111,5", "Row 2: this study has no trial 1 with", "--by-design"),
+        ("trial,bits,y\n1,1111,5", "is 1, but 0 in the pending trial 1", "--by-design"),
         ("bits;y\n1111;5.000", "may be 5 or 5000", "--decimal ."),
         ("x0,x1,x3,y\n1,1,1,5", "lacks 1 of the 4 columns of a design: x2", None),
         ("x0,x1,x2,x3,x4,y\n1,1,1,1,0,5", "'x4' looks like a site", None),

@@ -66,6 +66,18 @@ def test_an_array_keeps_its_orientation_and_its_types(ax):
     assert ax.yaxis_inverted()
 
 
+@pytest.mark.parametrize("plot", [plot_design, plot_near_optimal, plot_importance])
+def test_a_single_named_grid_is_drawn_as_an_unnamed_one(ax, study, plot):
+    mask, masks, y = Binary((3, 4)), Binary((3, 4)).rvs(4, 0), [0, 1, 2, 3]
+    figure, pictures = ax.figure, []
+    for run in study(mask, masks, y), study({"mask": mask}, [{"mask": x} for x in masks], y):
+        figure.clear()
+        plot(run, ax=figure.subplots())
+        (canvas := FigureCanvasAgg(figure)).draw()
+        pictures.append(np.array(canvas.buffer_rgba()))
+    assert_array_equal(*pictures)
+
+
 def test_the_entries_of_a_dict_show_their_values(ax):
     space = {"gap": Real(0, 2), "mask": Binary(2), "kind": Categorical(["a", "b"])}
     plot_design({"gap": 0.25, "mask": [1, 0], "kind": "b"}, space, ax=ax)

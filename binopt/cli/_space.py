@@ -1,0 +1,73 @@
+"""``binopt space``."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from binopt._inputs import _guess_block
+from binopt.cli._columns import BIT_WORDS, OWN_COLUMNS
+from binopt.cli._exchange import sheet_options
+from binopt.cli._header import RESULT_NAMES, as_name, as_text, cell_at, find_table
+from binopt.cli._numbers import decimal_mark, read_number
+from binopt.cli._sheets import read_grids
+from binopt.cli._study import to_json
+from binopt.space import Space
+
+PREFACE = """\
+# A draft, of only the choices and ranges that the sheet holds. Delete the blocks that you do not
+# control, widen the ranges, and make an "integer" a "real" if it may have fractions.
+direction = "minimize"  # or "maximize"\
+"""
+
+
+@click.command()
+@sheet_options
+def space(
+    file: Path, result: str | None, sheet: str | None, decimal: str | None, encoding: str
+) -> None:
+    """Print a space file for the columns of a sheet, to edit and give to init."""
+    wanted = ["y", *RESULT_NAMES] if result is None else [result]
+    grid, titles, lines = find_table(read_grids(file, encoding, sheet), wanted)
+    names = list(map(as_name, titles))
+    results = next(name for name in map(as_name, wanted) if name in names)
+    own = {"", results, *(name for name in OWN_COLUMNS if name != "y")}
+    columns = {
+        as_text(title): [(row, cell_at(cells, index)) for row, cells in lines]
+        for index, title in enumerate(titles)
+        if names[index] not in own
+    }
+    texts = (pair for pairs in columns.values() for pair in pairs if isinstance(pair[1], str))
+    decimal = decimal or decimal_mark(texts, grid.delimiter)
+
+    blocks = {}
+    for title, pairs in columns.items():
+        values = _values([cell for _, cell in pairs if as_name(cell)], decimal)
+        are_labels = len(set(values)) == len(lines) and all(type(each) is str for each in values)
+        if 2 * len(values) > len(lines) and not are_labels:
+            blocks[title] = _guess_block(values)
+    if not blocks:
+        raise ValueError(f"No column of {file} holds numbers, or choices that recur.")
+    description = Space(blocks).describe()
+
+    click.echo(PREFACE)
+    if notes := [title for title in columns if title not in blocks]:
+        click.echo(f"# Left out, as mostly blank or different in every row: {notes}")
+    for block in description["blocks"]:
+        click.echo("\n[[blocks]]")
+        for key, value in block.items():  # these values are the same in JSON and in TOML
+            click.echo(f"{key} = {to_json(value, ensure_ascii=False)}".encode())
+
+
+def _values(cells: list[Any], decimal: str) -> list[Any]:
+    """Return the cells of a column as bits, or else as numbers, or else as text."""
+    numbers = [
+        cell if type(cell) in (int, float) else read_number(as_text(cell), decimal)
+        for cell in cells
+    ]
+    bits = [BIT_WORDS.get(as_name(cell), n) for cell, n in zip(cells, numbers, strict=True)]
+    if set(bits) <= {0, 1}:
+        return bits
+    finite = [n if n % 1 else int(n) for n in numbers if n is not None and math.isfinite(n)]
+    return finite if len(finite) == len(cells) else list(map(as_text, cells))

@@ -10,7 +10,7 @@ from binopt._inputs import _guess_block
 from binopt.cli._columns import BIT_WORDS, OWN_COLUMNS
 from binopt.cli._exchange import sheet_options
 from binopt.cli._header import RESULT_NAMES, as_name, as_text, cell_at, find_table
-from binopt.cli._numbers import decimal_mark, read_number
+from binopt.cli._numbers import decimal_mark, loosely, read_number
 from binopt.cli._sheets import read_grids
 from binopt.cli._study import to_json
 from binopt.space import Space
@@ -61,13 +61,14 @@ def space(
 
 
 def _values(cells: list[Any], decimal: str) -> list[Any]:
-    """Return the cells of a column as bits, or else as numbers, or else as text."""
+    """Return the numbers and bits in a column if it mostly has those, or else its text."""
     numbers = [
-        cell if type(cell) in (int, float) else read_number(as_text(cell), decimal)
+        cell
+        if type(cell) in (int, float)
+        else BIT_WORDS.get(as_name(cell), read_number(as_text(cell), decimal))
         for cell in cells
     ]
-    bits = [BIT_WORDS.get(as_name(cell), n) for cell, n in zip(cells, numbers, strict=True)]
-    if set(bits) <= {0, 1}:
-        return bits
-    finite = [n if n % 1 else int(n) for n in numbers if n is not None and math.isfinite(n)]
-    return finite if len(finite) == len(cells) else list(map(as_text, cells))
+    known = [n if n % 1 else int(n) for n in numbers if n is not None and math.isfinite(n)]
+    if 2 * len(known) > len(cells):  # the others are slips, which an import will name
+        return known
+    return [loosely(as_text(cell)) for cell in cells]

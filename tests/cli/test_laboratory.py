@@ -55,6 +55,8 @@ def test_a_space_is_drafted_from_the_columns_of_a_sheet(binopt, lab):
     assert [list(x.values()) for x in lab.Xi] == [[0, "Co", 25], [1, "CO", 120], [1, "Ni", 60.5]]
     write("commas.csv", SHEET.replace(",", ";").replace(".", ","))
     assert binopt("space commas.csv --result 'yield (%)'") == draft
+    write("slips.csv", f"{SHEET}a5,maybe,Ni,n/a,3")
+    assert binopt("space slips.csv --result 'Yield (%)'") == draft
 
 
 def test_every_bad_cell_is_listed_with_what_is_allowed(binopt, lab):

@@ -2,6 +2,8 @@
 
 import re
 import sys
+import warnings
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -97,6 +99,29 @@ def read_values(y: Any, n_designs: int) -> Values:
             "several objectives at once are not supported."
         )
     return np.array([_as_float(item, index) for index, item in enumerate(items.flat)], dtype=float)
+
+
+def check_same_order(y: Any, **others: Any) -> None:
+    """Raise if pandas would pair `y` with one of `others` differently than their positions do."""
+    for name, other in others.items():
+        differ = hasattr(y, "loc") and hasattr(other, "loc") and not y.index.equals(other.index)
+        if differ and Counter(y.index) == Counter(other.index):
+            raise ValueError(
+                f"{name} and y have the same index labels in different orders. Pass "
+                f"y.loc[{name}.index] to pair them by label, or y.to_numpy() to pair them by "
+                "position."
+            )
+
+
+def warn_of_blanks(y: Any) -> None:
+    """Warn the caller's caller that a column has blanks, which often mean "not measured yet"."""
+    if hasattr(y, "isna") and (n_blanks := np.count_nonzero(y.isna())):
+        warnings.warn(
+            f"y has {n_blanks} blank value(s), recorded as failures, which the search then avoids. "
+            "If they are not measured yet, leave their rows out with table.dropna(subset=column). "
+            "If they did fail, pass y.to_numpy() to record them without this warning.",
+            stacklevel=3,
+        )
 
 
 def read_trial_numbers(trial: Any) -> tuple[list[int], bool]:

@@ -59,6 +59,11 @@ def make_parts(
 
 def _make_surrogate(surrogate: Any, space: Space, seed: int, noisy: bool) -> Any:
     """Return an unfitted regressor of the optimizer's own, with what was left open filled in."""
+    if hasattr(surrogate, "forward") and not hasattr(surrogate, "get_params"):
+        raise TypeError(
+            "surrogate is a torch module, not a regressor. Pass "
+            "binopt.surrogates.TorchRegressor(factory), where factory(n_columns) makes the module."
+        )
     model = clone(surrogate)
     is_classifier = hasattr(model, "predict_proba") or isinstance(model, ClassifierMixin)
     if is_classifier or not hasattr(model, "predict"):

@@ -14,7 +14,15 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
 
 from binopt._history import History, Report, Trial
-from binopt._inputs import infer_space, read_designs, read_trial_numbers, read_values, site_labels
+from binopt._inputs import (
+    check_same_order,
+    infer_space,
+    read_designs,
+    read_trial_numbers,
+    read_values,
+    site_labels,
+    warn_of_blanks,
+)
 from binopt._method import check_choice
 from binopt._result import SIGNS, Result, summarize
 from binopt._storage import StoredHistory, StudyFile
@@ -143,7 +151,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         x : design, list of designs or data frame
             Asked for or not, in any order. May be left out if `trial` is given.
         y : float or list of float
-            None, NaN or an infinity records a failure.
+            None, NaN or an infinity records a failure; a blank in a pandas column also warns.
         trial : int or list of int, optional
             The trial numbers, as in `pending`.
         info : JSON data, optional
@@ -154,6 +162,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         if y is _NOT_GIVEN:
             raise TypeError("tell needs a value: tell(x, y) or tell(y=y, trial=number).")
         reports = self._reports(x, y, trial, info)
+        warn_of_blanks(y)
         self._study.record(reports, "replace" if replace else "refuse", **self._column_notes(x))
 
     def cancel(self, x: Any = _NOT_GIVEN, *, trial: ArrayLike | None = None) -> None:
@@ -174,6 +183,8 @@ class BinaryActiveOptimizer(BaseEstimator):
         history, strategy = History(space), self._make_strategy(space, self.random_state)
         rows, _ = read_designs(X, space)
         told = zip(rows, read_values(y, len(rows)), strict=True)
+        check_same_order(y, X=X)
+        warn_of_blanks(y)
         history.record([Report(value, row=row) for row, value in told])
         if history.has_value:
             strategy.model.fitted(history, keep=True)
@@ -360,6 +371,7 @@ class BinaryActiveOptimizer(BaseEstimator):
             raise ValueError(f"Got {len(rows)} designs but {n} trial numbers.")
         if numbers is not None and None in numbers:
             raise ValueError("There is no trial None.")
+        check_same_order(y, x=x, trial=trial, info=info)
         values, info = read_values(y, n), as_plain(info)
         if is_one or not isinstance(info, list):
             info = [info] * n

@@ -179,7 +179,8 @@ def test_a_solver_that_ignores_the_space_is_overruled():
             search.score(np.ones((1, 8)))
 
     space, model = Space(8, constraints=[Count(1, high=2)]), Ridge().fit(np.eye(8), range(8))
-    assert AllOnes().solve(model, space, random_state=0)[0].sum() <= 2
+    with pytest.warns(UserWarning, match="random designs take their place.*repair"):
+        assert AllOnes().solve(model, space, random_state=0)[0].sum() <= 2
 
 
 @each_solver()

@@ -193,7 +193,7 @@ def is_even(x):
     [
         ({"space": 5}, r"another space.*4.*5"),
         ({"space": Categorical([1, 0], shape=4)}, "another space.*binary.*categorical"),
-        ({"direction": "maximize"}, "another direction.*minimize.*maximize"),
+        ({"direction": "maximize"}, 'another direction.*maximize.*pass direction="minimize"'),
         ({"constraints": [Count(1, high=3)]}, "is_even"),
         ({"constraints": [Count(1, high=2), is_even]}, r"high.*3.*2"),
         ({"space": None, "constraints": ()}, "is_even"),

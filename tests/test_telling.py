@@ -293,3 +293,41 @@ def test_near_optimal_lists_good_designs_that_differ():
     result = optimizer.get_result()
     assert np.array(result.near_optimal()).tolist() == [X[1], X[0], X[2]]
     assert np.array(result.near_optimal(0, atol=2, min_distance=2)).tolist() == [X[1], X[2]]
+
+
+def runs(values):
+    return pd.DataFrame({"x0": [0, 1, 1], "x1": [1, 0, 1], "y": values}, index=[7, 8, 9])
+
+
+@pytest.mark.parametrize("method", ["tell", "fit"])
+def test_values_in_another_order_than_their_designs_are_refused(method):
+    optimizer, table = unmodelled(2), runs([3, 1, 2])
+    record, y = getattr(optimizer, method), table["y"].sort_values()
+    with pytest.raises(ValueError, match=r"different orders.*y\.loc\[[xX]\.index\]"):
+        record(table, y)
+    assert optimizer.yi == []
+    record(table, y.loc[table.index])
+    assert optimizer.get_result().x.tolist() == [1, 0]
+    for by_position in (y.to_numpy(), y.reset_index(drop=True)):
+        record(table, by_position)
+        assert optimizer.yi[-3:] == [1, 2, 3]
+
+
+def test_values_in_another_order_than_their_trial_numbers_are_refused():
+    optimizer, table = unmodelled(2), runs([3, 1, 2]).assign(trial=[0, 1, 2])
+    optimizer.ask(3)
+    with pytest.raises(ValueError, match="trial and y"):
+        optimizer.tell(y=table["y"].sort_values(), trial=table["trial"])
+
+
+@pytest.mark.parametrize("method", ["tell", "fit"])
+@pytest.mark.parametrize("dtype", [float, "Int64", object])
+def test_blanks_in_a_column_are_failures_and_warn_but_not_in_an_array(method, dtype):
+    optimizer, table = unmodelled(2), runs([3, None, 2]).astype({"y": dtype})
+    record = getattr(optimizer, method)
+    with pytest.warns(UserWarning, match="1 blank.*dropna.*to_numpy") as caught:
+        record(table, table["y"])
+    assert caught[0].filename == __file__
+    np.testing.assert_array_equal(optimizer.yi, [3, np.nan, 2])
+    record(table, table["y"].to_numpy())
+    np.testing.assert_array_equal(optimizer.yi[-3:], [3, np.nan, 2])

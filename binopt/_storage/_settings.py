@@ -30,7 +30,8 @@ def check_space(study: str, stored: dict[str, Any], given: dict[str, Any]) -> No
 
 def check_same(study: str, name: str, stored: Any, given: Any) -> None:
     if difference := _difference(name, stored, given):
-        raise ValueError(f"{study} was started with another {name}: {difference}.")
+        advice = f' To open it, pass {name}="{stored}".' if isinstance(stored, str) else ""
+        raise ValueError(f"{study} was started with another {name}: {difference}.{advice}")
 
 
 def _lacking(items: list[Any], others: list[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """What all solvers share: the contract of `solve`, and the record of the best rows seen."""
 
+import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
 from numbers import Integral, Real
@@ -113,6 +114,11 @@ class Search:
 
     def predict(self, rows: Rows) -> Values:
         """Return the model's values, in one call, with NaN as the worst possible."""
+        if np.ndim(rows) != 2:
+            raise ValueError(
+                f"A search scores a matrix of shape (n, {self.space.n_columns}), not "
+                f"{np.shape(rows)}. For one row, pass row[None]."
+            )
         values = np.asarray(self.model.predict(rows), dtype=float).reshape(len(rows))
         return np.where(np.isnan(values), np.inf, values)
 
@@ -144,6 +150,13 @@ class Search:
             taken = set(space.class_keys(self.excluded_rows))
         if space.constraints:  # a subclass may have made rows without the space
             feasible = space.feasible(rows)
+            if len(rows) and not feasible.any():
+                warnings.warn(
+                    "The solver's best rows all break the constraints, so random designs take "
+                    "their place. Make rows with the methods of search.space, or pass them "
+                    "through search.space.repair before search.score.",
+                    stacklevel=3,
+                )
             rows, values = rows[feasible], values[feasible]
         if space.canonical:
             new = space.first_new(rows, self.n, taken)

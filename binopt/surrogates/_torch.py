@@ -1,6 +1,7 @@
 """A scikit-learn regressor around an ensemble of torch networks."""
 
 import copy
+import inspect
 import math
 from collections.abc import Callable
 from numbers import Integral, Real
@@ -256,11 +257,8 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
         )
         check_scalar(self.weight_decay, "weight_decay", Real, min_val=0)
         check_fraction(self.validation_fraction, "validation_fraction")
-        if isinstance(self.module_factory, nn.Module):
-            raise TypeError(
-                "module_factory is a module, but must make a new module at each call: pass a class "
-                "or a function that takes the number of columns."
-            )
+        if self.module_factory is not None:
+            _check_factory(self.module_factory)
         usable_device(self.device)
         for name in ("warm_start", "noisy"):
             if (value := getattr(self, name)) not in (True, False, "auto"):
@@ -289,6 +287,21 @@ class TorchRegressor(RegressorMixin, BaseEstimator):
 def check_fraction(value: float, name: str) -> None:
     """Raise unless 0 ≤ `value` < 1."""
     check_scalar(value, name, Real, min_val=0, max_val=1, include_boundaries="left")
+
+
+def _check_factory(factory: Callable[[int], nn.Module]) -> None:
+    if isinstance(factory, nn.Module):
+        raise TypeError(
+            "module_factory is a module, but must make a new module at each call: pass a class "
+            "or a function that takes the number of columns."
+        )
+    try:
+        inspect.signature(factory).bind(1)
+    except TypeError as error:
+        raise TypeError(
+            "module_factory must take one argument, n_columns, the length of a row, as in "
+            f"lambda n_columns: Net(n_columns); {error}."
+        ) from None
 
 
 def _is_set(switch: bool | Literal["auto"]) -> bool:

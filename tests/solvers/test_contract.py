@@ -176,3 +176,12 @@ def test_a_regressor_works_or_is_refused_before_it_is_fitted(cls, regressor, bru
 def test_bad_arguments_are_named(cls, quadratic, arguments, message):
     with pytest.raises(ValueError, match=message):
         make(cls).solve(quadratic(3), 3, **arguments)
+
+
+def test_scoring_a_single_row_is_refused_with_the_remedy(quadratic):
+    class OneByOne(solvers.Solver):
+        def search(self, search):
+            search.score(search.population(1)[0])
+
+    with pytest.raises(ValueError, match=r"\(n, 3\), not \(3,\).*row\[None\]"):
+        OneByOne().solve(quadratic(3), 3)

@@ -8,6 +8,7 @@ from torch import nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.flop_counter import FlopCounterMode
 
+from binopt import BinaryActiveOptimizer
 from binopt.space import Binary, Categorical, Real, Space
 from binopt.surrogates import CNNRegressor, MLPRegressor, TorchRegressor
 from binopt.surrogates._layers import CategoryEmbedding
@@ -253,3 +254,17 @@ def test_blocks_of_one_shape_are_channels_of_one_grid(blocks, grid, n_channels):
     assert model.feature_maps(rows).shape[3:] == grid
     assert model.module_.coding.n_channels == n_channels
     assert model.predict_gradient(rows).any(axis=0).all()  # every column reaches the output
+
+
+@pytest.mark.parametrize(
+    ("surrogate", "message"),
+    [
+        (nn.Linear(4, 1), "TorchRegressor"),
+        (nn.Linear, "TorchRegressor"),
+        (TorchRegressor(lambda: nn.Linear(4, 1)), "one argument, n_columns"),
+        (TorchRegressor(nn.Linear), "one argument, n_columns.*out_features"),
+    ],
+)
+def test_a_module_passed_wrongly_is_refused_before_the_first_design(surrogate, message):
+    with pytest.raises(TypeError, match=message):
+        BinaryActiveOptimizer(4, surrogate=surrogate).ask()

@@ -39,16 +39,23 @@ def windows_of(channel: Categories) -> list[Windows]:
 
 @cached_njit(nogil=True)
 def add_matches(total: Array, codes: Array, others: Array, weight: Array) -> None:
-    """Add `weight` for each window in which a design and another have the same contents."""
+    """Add `weight` for each window in which a design and another have the same contents.
+
+    The counts are carried on from one design to the next, which in a search differs in few windows.
+    """
     n = others.shape[1]
     padded = np.zeros((len(others), -(-n // 128) * 128), np.int16)  # leaves no scalar remainder
     padded[:, :n] = others
-    counts = np.empty(padded.shape[1], np.int16)
+    counts = np.zeros(padded.shape[1], np.int16)
     for i in range(codes.shape[1]):
-        counts[:] = 0
         for window in range(len(codes)):
-            code = codes[window, i]
-            for j in range(len(counts)):
-                counts[j] += np.int16(padded[window, j] == code)
+            new, old = codes[window, i], codes[window, i - 1]
+            if i == 0:
+                for j in range(len(counts)):
+                    counts[j] += np.int16(padded[window, j] == new)
+            elif new != old:
+                for j in range(len(counts)):
+                    counts[j] += np.int16(padded[window, j] == new)
+                    counts[j] -= np.int16(padded[window, j] == old)
         for j in range(n):
             total[i, j] += weight * np.float32(counts[j])

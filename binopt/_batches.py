@@ -19,21 +19,27 @@ def spread(
     rng: np.random.Generator,
 ) -> Rows:
     """Take the best `n` of a solver's rows that keep their distance, or else the most distant."""
-    space, taken = history.space, history.taken
+    space = history.space
     # Below 3, one-site variants of a design would pass; but a few sites leave no room for more.
     spacing = min(max(3, round(space.n_sites**0.5 / 2)), space.n_sites / 4)
     rows, values = found
     # A solver's best rows may all lie side by side, so each is also moved some way off.
     far_rows = space.mutate(rows, rng, rng.integers(1, max(2, int(2 * spacing)), size=len(rows)))
-    if len(far_rows := far_rows[[key not in taken for key in space.keys(far_rows)]]):
-        rows = np.vstack([rows, far_rows])
-        values = np.append(values, objective.predict(far_rows))
-    rows = rows[np.argsort(values, kind="stable")]
+    order = np.argsort(np.append(values, objective.predict(far_rows)), kind="stable")
+    rows, is_moved = np.vstack([rows, far_rows])[order], order >= len(rows)
 
-    distances = space.distances(rows, pending[-MAX_PENDING:]).astype(float)
-    room = distances.min(axis=1, initial=spacing)
+    pending = pending[-MAX_PENDING:]
+    room = space.distances(rows, pending).astype(float).min(axis=1, initial=spacing)
+    flying = set(space.class_keys(pending))
     chosen: list[int] = []
     while len(chosen) < n and room.max() > 0:
-        chosen.append(int(room.argmax()))
-        room = np.minimum(room, space.distances(rows, rows[chosen[-1:]])[:, 0])
+        index = int(room.argmax())
+        # Only now, since a user's `canonical` may be slow. The solver has seen to its own rows.
+        [key] = space.class_keys(rows[[index]])
+        if key in flying or (is_moved[index] and key in history.taken):
+            room[index] = 0
+            continue
+        chosen.append(index)
+        flying.add(key)
+        room = np.minimum(room, space.distances(rows, rows[[index]])[:, 0])
     return rows[chosen]

@@ -18,6 +18,7 @@ MAX_SHARE = 0.75  # of searches that look elsewhere; the share grows with the wa
 RADII = 0.3, 0.7  # of a basin, as a share of the distance between random designs
 MAX_CLOSED = 8
 CLOSE_PATIENCE, CLOSE_SHARE = 5, 0.25  # likewise, for keeping close
+MANY_SITES = 100  # beyond which the patience grows with the square of their number
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Fence:
 
 def keep_close(space: Space, rows: Rows, scores: Values, rng: np.random.Generator) -> Fence | None:
     """Draw whether one search is to stay within a site or two of the best design."""
-    if _wait(scores) < CLOSE_PATIENCE or rng.random() >= CLOSE_SHARE:
+    if _wait(space, scores) < CLOSE_PATIENCE or rng.random() >= CLOSE_SHARE:
         return None
     latest_best = np.flatnonzero(scores == scores.min())[-1:]  # so as to drift across a plateau
     return Fence(space, rows[latest_best], 1.5 + (rng.random() < 0.3), bars_inside=False)
@@ -46,7 +47,7 @@ def close_basins(
     space: Space, rows: Rows, scores: Values, rng: np.random.Generator
 ) -> Fence | None:
     """Draw the best few basins for one search to keep out of, or None while the run improves."""
-    if rng.random() >= min(MAX_SHARE, 1 - PATIENCE / max(_wait(scores), 1)):
+    if rng.random() >= min(MAX_SHARE, 1 - PATIENCE / max(_wait(space, scores), 1)):
         return None
     share, probes = rng.uniform(*RADII), space.sample(32, rng)
     if len(probes) < 32:
@@ -61,5 +62,6 @@ def close_basins(
     return Fence(space, np.array(centers), radius)
 
 
-def _wait(scores: Values) -> int:
-    return len(scores) - 1 - int(scores.argmin())
+def _wait(space: Space, scores: Values) -> float:
+    """Count the evaluations since the best; in a large space, which has more to try, as fewer."""
+    return (len(scores) - 1 - int(scores.argmin())) / max(1, space.n_sites / MANY_SITES) ** 2

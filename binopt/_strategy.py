@@ -107,7 +107,7 @@ class Strategy:
         if self._noisy:  # the luckiest draw is not the design to build on
             scores = np.ravel(fit.surrogate.predict(history.rows))
         # No proposal can match an infeasible leader, so the search would seem stalled for ever.
-        scores = scores + (np.ptp(scores) + 1) * ~history.space.feasible(history.rows)
+        scores = scores + (np.ptp(scores) + 1) * ~history.feasible
         return np.where(np.isnan(history.values), np.inf, scores) if self._noisy else scores
 
     def _landscape(
@@ -135,12 +135,12 @@ class Strategy:
 
 def _promising(known: Rows, targets: Values, fence: Fence | None, rng: np.random.Generator) -> Rows:
     """Pick the best few open rows, and a few more from their better half."""
-    ranked = known[np.argsort(targets, kind="stable")]
-    if fence and (is_open := ~fence.bars(ranked)).any():
-        ranked = ranked[is_open]
+    ranked = np.argsort(targets, kind="stable")
+    if fence and (is_open := ~fence.bars(known)).any():
+        ranked = ranked[is_open[ranked]]
     best = np.arange(min(N_STARTS // 2, len(ranked)))
     others = (len(ranked) / 2 * rng.random(N_STARTS // 2) ** 2).astype(int)
-    return ranked[np.union1d(best, others)]
+    return known[ranked[np.union1d(best, others)]]
 
 
 def _without(taken: set[bytes], rows: Rows, space: Space) -> Rows:

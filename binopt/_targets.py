@@ -36,7 +36,9 @@ class Targets:
         heights = self._unwarp(targets)
         # Measured from the nearest known value, a small error never spans a gap that was closed.
         nearest = np.searchsorted((self._heights[1:] + self._heights[:-1]) / 2, heights)
-        return 4 * (self._quarters[nearest] + (heights - self._heights[nearest]) * self._unit)
+        with np.errstate(over="ignore"):  # an estimate may lie beyond the largest float
+            values = self._quarters[nearest] + (heights - self._heights[nearest]) * self._unit
+            return np.nan_to_num(4 * values, nan=np.nan)
 
     def invert_std(self, targets: Values, std: Values) -> Values:
         """Return the spread in values that a spread `std` around `targets` stands for."""

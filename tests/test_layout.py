@@ -12,6 +12,7 @@ import binopt
 PACKAGE = Path(binopt.__file__).parent
 LAYERS = [
     "_jit",
+    "_blas",
     "constraints",
     "space",
     "_history",
@@ -36,7 +37,7 @@ LAYERS = [
     "cli",
     "__main__",
 ]
-STANDALONE = {"surrogates", "solvers", "objectives"}  # these know only the first three
+STANDALONE = {"surrogates", "solvers", "objectives"}  # these know only the first four
 
 
 def imported_layers(path):
@@ -56,7 +57,7 @@ def imported_layers(path):
 )
 def test_a_module_imports_only_from_layers_above_it(path):
     layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-    above = LAYERS[:3] if layer in STANDALONE else LAYERS[: LAYERS.index(layer)]
+    above = LAYERS[:4] if layer in STANDALONE else LAYERS[: LAYERS.index(layer)]
     assert set(imported_layers(path)) <= {*above, layer}
 
 

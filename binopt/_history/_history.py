@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from binopt._history._index import Index
 from binopt._history._telling import IfTold, Telling
@@ -60,6 +61,14 @@ class History:
     def values(self) -> Values:
         """The told values, read-only, with NaN for a failure."""
         return self._now.values
+
+    @property
+    def feasible(self) -> NDArray[np.bool_]:
+        """Whether each told design keeps the constraints, which are asked about it only once."""
+        index = self._now
+        if len(new := index.rows[len(index.feasible) :]):
+            index.feasible = np.append(index.feasible, self.space.feasible(new))
+        return index.feasible
 
     @property
     def has_value(self) -> bool:

@@ -18,6 +18,7 @@ class Index:
         self.pending: dict[int, Trial] = {}
         self.pending_by_key: dict[bytes, list[int]] = {}
         self.taken: set[bytes] = set()
+        self.feasible = np.empty(0, dtype=bool)  # of the first `rows`; the history fills it in
         self.n_complete = self.n_corrections = self.n_calls = 0
         self._places: dict[int, int] = {}  # of each told trial in `told`
         self._holders: dict[bytes, int] = {}  # how many trials keep each of `taken` there

@@ -5,7 +5,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from binopt.objectives._blas import one_blas_thread
+from binopt._blas import one_blas_thread
 from binopt.objectives._checks import angles, check_in_nm, count, positive, thicknesses
 from binopt.objectives._grating import GratingSolver, Layer, Polarization, Powers
 from binopt.objectives._material import Material, MaterialLike, as_material, clear_index

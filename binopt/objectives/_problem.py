@@ -8,7 +8,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 
-from binopt.objectives._blas import one_blas_thread
+from binopt._blas import one_blas_thread
 from binopt.space import Design, Levels, Space, Values
 
 

@@ -1,30 +1,46 @@
 """Hill climbing in a few wide steps, with moves that keep a design's patterns."""
 
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from binopt.solvers._base import Search
-from binopt.solvers._population import PopulationSolver
-from binopt.space import Rows, Space, slide
+from binopt.solvers._base import Search, Solver
+from binopt.space import Rows, Space, Values, slide
 
-SLIDES, CROSSINGS = 0.35, 0.08  # as shares of the moves; the others change a site or a few
+MANY_SITES = 128
+SHORTEST_CROSSING, REDRAWN = 8, (3, 10)  # in sites
 
 
-class ClimbingSolver(PopulationSolver):
+class _Plan(NamedTuple):
+    n_climbers: int
+    n_steps: int
+    n_moves: int
+    sites_a_step: int  # that a climber from a random row puts right
+    shares: tuple[float, float, float]  # of slides, crossings and redraws; the rest change sites
+
+
+SMALL = _Plan(10, 12, 24, 1, (0.35, 0.08, 0))
+# Among many sites, a good move is rare and a long one ruinous, but distant ones seldom interfere.
+LARGE = _Plan(3, 6, 128, 12, (0.15, 0.08, 0.3))
+
+
+class ClimbingSolver(Solver):
     """Let each climber try many moves at once, and take the best.
 
-    A move changes a few sites, slides a stretch along an axis, or copies one from another climber.
-    The model is called seldom and on many rows, which suits a Gaussian process.
+    A move changes a few sites, slides a stretch along an axis, or copies one from another design.
+    The model is called seldom and on many rows, which suits a Gaussian process. In a large space,
+    of more than 128 sites, moves are shorter, and a climber also tries all its good ones together.
 
     Parameters
     ----------
-    population_size : int, default=10
-        The number of climbers. In the second half of a search, the last keeps joining the first.
+    population_size : int or "auto", default="auto"
+        The number of climbers: 10, or 3 in a large space. In the second half of a search, the last
+        keeps joining the first.
     n_iterations : int or "auto", default="auto"
-        The number of steps. "auto" is 12, or with no feasible start 32 plus the number of sites.
-    n_moves : int, default=24
-        The moves that each climber tries at each step.
+        The number of steps: 12, or 6 in a large space. With no feasible start it is 32, and one
+        more for each site, or in a large space for every 12.
+    n_moves : int or "auto", default="auto"
+        The moves that each climber tries at each step: 24, or 128 in a large space.
 
     Examples
     --------
@@ -37,9 +53,9 @@ class ClimbingSolver(PopulationSolver):
     def __init__(
         self,
         *,
-        population_size: int = 10,
+        population_size: int | Literal["auto"] = "auto",
         n_iterations: int | Literal["auto"] = "auto",
-        n_moves: int = 24,
+        n_moves: int | Literal["auto"] = "auto",
     ) -> None:
         self.population_size = population_size
         self.n_iterations = n_iterations
@@ -47,40 +63,74 @@ class ClimbingSolver(PopulationSolver):
 
     def check(self, model: object, space: Space) -> None:
         """Refuse bad parameters. Any model will do."""
-        super().check(model, space)
-        self._check_counts("n_moves")
+        self._check_counts("population_size", "n_iterations", "n_moves", auto=True)
 
     def search(self, search: Search) -> None:
         """Climb from the starts and from random rows."""
-        n_steps = self.n_iterations
-        if n_steps == "auto":
-            n_steps = 12 if len(search.starts) else 32 + search.space.n_sites
-        rows = search.population(self.population_size)
+        is_large = search.space.n_sites > MANY_SITES
+        plan = self._plan(search, LARGE if is_large else SMALL)
+        rows = search.population(plan.n_climbers)
         values = search.score(rows)
         climbers = np.arange(len(rows))
-        for step in range(n_steps):
-            trials = _moved(search, np.tile(rows, (self.n_moves, 1)))
-            scores = search.score(trials).reshape(self.n_moves, len(rows))
-            best = scores.argmin(axis=0)
-            better = scores[best, climbers] <= values
-            rows[better] = trials[best * len(rows) + climbers][better]
-            values[better] = scores[best, climbers][better]
-            if 2 * step >= n_steps:
+        for step in range(plan.n_steps):
+            trials = _moved(search, rows, plan, is_large)
+            scores = search.score(trials.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
+            offers = [(trials[climbers, scores.argmin(axis=1)], scores.min(axis=1))]
+            if is_large:
+                merged = _merged(search, rows, values, trials, scores)
+                offers.append((merged, search.score(merged)))
+            for offered, their_values in offers:
+                better = their_values <= values
+                rows[better], values[better] = offered[better], their_values[better]
+            if 2 * step >= plan.n_steps:
                 last, first = values.argmax(), values.argmin()
                 rows[last], values[last] = rows[first], values[first]
 
+    def _plan(self, search: Search, plan: _Plan) -> _Plan:
+        """Return `plan`, with the parameters that were given."""
+        if not len(search.starts):
+            plan = plan._replace(n_steps=32 + search.space.n_sites // plan.sites_a_step)
+        given: dict[str, Any] = {
+            "n_climbers": self.population_size,
+            "n_steps": self.n_iterations,
+            "n_moves": self.n_moves,
+        }
+        return plan._replace(**{name: n for name, n in given.items() if n != "auto"})
 
-def _moved(search: Search, rows: Rows) -> Rows:
+
+def _moved(search: Search, climbers: Rows, plan: _Plan, is_large: bool) -> Rows:
+    """Return the trials as (climbers, moves, columns); a kernel is quicker on like rows in turn."""
     space, rng = search.space, search.rng
-    ends = (np.cumsum([SLIDES, CROSSINGS]) * len(rows)).astype(int)
-    slid, crossed, changed = np.split(rows, ends)
-    start, stop = np.sort(rng.integers(space.n_sites + 1, size=(2, len(crossed), 1)), axis=0)
-    stretch = (start <= np.arange(space.n_sites)) & (np.arange(space.n_sites) < stop)
-    partners = rows[rng.integers(len(rows), size=len(crossed))]
-    return np.vstack(
-        [
-            slide(space, slid, rng),
-            space.mix(crossed, partners, stretch, rng),
-            space.mutate(changed, rng, rng.geometric(0.75, len(changed))),
-        ]
-    )
+    rows = np.tile(climbers, (plan.n_moves, 1))
+    ends = (np.cumsum(plan.shares) * len(rows)).astype(int)
+    slid, crossed, redrawn, changed = np.split(rows, ends)
+    donors = np.vstack([climbers, search.starts])
+    moved = [
+        slide(space, slid, rng, short=is_large),
+        _grafted(search, crossed, donors, min(SHORTEST_CROSSING, space.n_sites / 4), space.n_sites),
+        _grafted(search, redrawn, search.random_rows(8), *REDRAWN) if len(redrawn) else redrawn,
+        space.mutate(changed, rng, rng.geometric(0.75, len(changed))),
+    ]
+    return np.vstack(moved).reshape(plan.n_moves, *climbers.shape).swapaxes(0, 1).copy()
+
+
+def _grafted(search: Search, rows: Rows, donors: Rows, shortest: float, longest: float) -> Rows:
+    """Return `rows` with a stretch of each from a donor, its length even on a log scale."""
+    space, rng = search.space, search.rng
+    starts = rng.integers(space.n_sites, size=(len(rows), 1))
+    lengths = shortest * (longest / shortest) ** rng.random(starts.shape)
+    stretches = (np.arange(space.n_sites) - starts) % space.n_sites < lengths
+    return space.mix(rows, donors[rng.integers(len(donors), size=len(rows))], stretches, rng)
+
+
+def _merged(search: Search, climbers: Rows, values: Values, trials: Rows, scores: Values) -> Rows:
+    """Return each climber after all its good moves, but those that touch a better one's sites."""
+    space = search.space
+    merged = space.decode(climbers)
+    for levels, value, own_trials, own_scores in zip(merged, values, trials, scores, strict=True):
+        start = levels.copy()
+        for trial in space.decode(own_trials[np.argsort(own_scores)[: (own_scores < value).sum()]]):
+            sites = trial != start
+            if (levels[sites] == start[sites]).all():
+                levels[sites] = trial[sites]
+    return space.repair(space.encode(merged), search.rng, climbers)

@@ -37,6 +37,14 @@ class Features:
     def half_squares(self) -> tuple[Array, Array]:
         return np.vecdot(self.sites, self.sites) / 2, np.vecdot(self.smooth, self.smooth) / 2
 
+    def followed_by(self, other: "Features") -> "Features":
+        return Features(
+            np.vstack([self.sites, other.sites]),
+            np.vstack([self.smooth, other.smooth]),
+            np.vstack([self.linear, other.linear]),
+            [np.hstack(pair) for pair in zip(self.windows, other.windows, strict=True)],
+        )
+
 
 class Kernel:
     """The kernel for rows made of these blocks. It computes in the precision of θ."""

@@ -7,12 +7,12 @@ from threading import RLock
 from typing import Self
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, lapack, solve, solve_triangular
+from scipy.linalg import get_blas_funcs, lapack, solve
 from scipy.optimize import minimize
-from threadpoolctl import ThreadpoolController
 
+from binopt._blas import one_blas_thread
 from binopt.space import Block, Rows, Values
-from binopt.surrogates._gp._kernel import Kernel
+from binopt.surrogates._gp._kernel import Features, Kernel
 from binopt.surrogates._gp._priors import Array, Priors
 from binopt.surrogates._gp._warp import Warp
 
@@ -20,7 +20,7 @@ JITTER = {"float32": 1e-5, "float64": 1e-9}  # of each variance, to outweigh rou
 MAX_DEVIATION = 6.0  # from a prior's mean, in its spreads
 MANY_SITES = 8  # from here on all designs lie far apart, and roughness looks like noise
 CHUNK_SIZE = 1024
-_BLAS, _BLAS_IN_USE = ThreadpoolController().select(user_api="blas"), RLock()
+_TURN = RLock()
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def _one_thread() -> Iterator[None]:
 
     The limit holds for the whole process, so threads take turns.
     """
-    with _BLAS_IN_USE, _BLAS.limit(limits=1):
+    with _TURN, one_blas_thread():
         yield
 
 
@@ -116,9 +116,14 @@ class Process:
     def _theta(self, z: Array) -> Array:
         return self._priors.mean + self._priors.spread * z.clip(-MAX_DEVIATION, MAX_DEVIATION)
 
-    def _factor(self, covariance: Array, noise: float) -> Array:
-        """Return the lower Cholesky factor with noise, and more of it where rounding demands."""
+    def _factor(self, covariance: Array, noise: float, explained: Array | None = None) -> Array:
+        """Return the lower Cholesky factor with noise, and more of it where rounding demands.
+
+        `explained` holds the whitened covariances with earlier samples, to be conditioned on.
+        """
         extra = noise + JITTER[self.dtype.name] * covariance.diagonal().astype(float)
+        if explained is not None:
+            covariance = covariance - explained.astype(float) @ explained.T
         for _ in range(16):
             matrix = covariance.astype(float).T
             np.fill_diagonal(matrix, matrix.diagonal() + extra)
@@ -134,14 +139,10 @@ class Posterior:
 
     @_one_thread()
     def __init__(self, process: Process, theta: Array, rows: Rows, targets: Values) -> None:
-        self._process, self._theta, self._rows = process, theta, rows
-        self.targets = self._effective_targets = targets
-        kernel = process.kernel
-        self._known = kernel.features(kernel.read(rows, theta.dtype), theta)
-        covariance = kernel.covariance(self._known, self._known, theta)
+        self._process, self._theta, self.targets = process, theta, targets
         self.noise = float(np.exp(theta[process._noise]))  # its variance
-        factor = process._factor(covariance, self.noise)
-        whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        self._known = self._features(rows)
+        whitener = self._whitener_of(process.kernel.covariance(self._known, self._known, theta))
         self._whitened_targets = (whitener @ targets).astype(theta.dtype)
         self._whitener = whitener.astype(theta.dtype)
 
@@ -150,10 +151,22 @@ class Posterior:
         mean, std = np.hstack([np.empty((2, 0)), *map(self._moments, _chunks(rows))])
         return (mean, std) if return_std else mean
 
+    @_one_thread()
     def believing(self, rows: Rows) -> Self:
-        """Return the posterior as it would be if `rows` turned out as predicted."""
-        targets = np.append(self._effective_targets, self.predict(rows))
-        return type(self)(self._process, self._theta, np.vstack([self._rows, rows]), targets)
+        """Return the posterior as it would be if `rows` turned out as predicted.
+
+        The whitener only gains a row for each, and the whitened targets a zero: no surprise.
+        """
+        new, n = self._features(rows), len(self._whitener)
+        whitened = self._whiten(new)[0]
+        prior = self._process.kernel.covariance(new, new, self._theta)
+        corner = self._whitener_of(prior, whitened).astype(prior.dtype)
+        believer = copy.copy(self)
+        believer._known = self._known.followed_by(new)
+        believer._whitened_targets = np.pad(self._whitened_targets, (0, len(rows)))
+        believer._whitener = np.pad(self._whitener, (0, len(rows)))
+        believer._whitener[n:] = np.hstack([-corner @ whitened @ self._whitener, corner])
+        return believer
 
     @_one_thread()
     def centred_on(self, rows: Rows, targets: Values) -> Self:
@@ -161,27 +174,34 @@ class Posterior:
 
         The known rows serve as the inducing points of a sparse process (FITC).
         """
-        precision, pull = np.eye(len(self._rows)), np.zeros(len(self._rows))
+        precision, pull = np.eye(len(self.targets)), np.zeros(len(self.targets))
         for chunk, own in zip(_chunks(rows), _chunks(targets), strict=True):
-            whitened, variance = self._whiten(chunk)
+            whitened, variance = self._whiten(self._features(chunk))
             weights = (variance.astype(float) + self.noise) ** -0.5
             weighted = whitened * weights[:, None]
             precision += weighted.T @ weighted
             pull += (own * weights) @ weighted
         centred, mean = copy.copy(self), solve(precision, pull, assume_a="pos")
         centred._whitened_targets = mean.astype(self._theta.dtype)
-        centred._effective_targets = solve_triangular(self._whitener, mean, lower=True)
         return centred
 
     @_one_thread()
     def _moments(self, rows: Rows) -> Array:
-        whitened, variance = self._whiten(rows)
+        whitened, variance = self._whiten(self._features(rows))
         return np.array([whitened @ self._whitened_targets, np.sqrt(variance)])
 
-    def _whiten(self, rows: Rows) -> tuple[Array, Array]:
+    def _features(self, rows: Rows) -> Features:
+        kernel = self._process.kernel
+        return kernel.features(kernel.read(rows, self._theta.dtype), self._theta)
+
+    def _whitener_of(self, covariance: Array, explained: Array | None = None) -> Array:
+        """Return the inverse Cholesky factor of noisy values, given whitened earlier ones."""
+        factor = self._process._factor(covariance, self.noise, explained)
+        return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+
+    def _whiten(self, features: Features) -> tuple[Array, Array]:
         """Return the whitened covariances with the known rows, and the variance that they leave."""
         kernel, theta = self._process.kernel, self._theta
-        features = kernel.features(kernel.read(rows, theta.dtype), theta)
         covariance = kernel.covariance(features, self._known, theta)
         multiply = get_blas_funcs("trmm", dtype=theta.dtype)
         whitened = multiply(1.0, self._whitener, covariance.T, lower=True, overwrite_b=True).T

@@ -13,8 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from binopt.space import Block, Categorical, Real, Rows, Seed, SpaceLike, Values, as_space
 from binopt.surrogates._gp._process import Posterior, Process
 from binopt.surrogates._gp._tuning import select, tuned
+from binopt.surrogates._rows import checked_rows
 
-MAX_SAMPLES, MAX_SAMPLES_IN_LOOP = 2000, 400
+MAX_SAMPLES = 2000
+LEAST_IN_LOOP, SAMPLES_PER_SITE = 400, 2  # with fewer, a search forgets which moves it has tried
 
 
 class GPRegressor(RegressorMixin, BaseEstimator):
@@ -35,8 +37,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         the optimizer's ``noisy``, and otherwise False.
     max_samples : int or "auto", default="auto"
         Of more samples than this, only the lowest, the latest and an even selection of the rest
-        are used; with `noisy`, the others still correct the mean. "auto" is 2,000, and inside an
-        optimizer 400, or 800 if it is noisy.
+        are used; with `noisy`, the others still correct the mean. "auto" is 2,000. Inside an
+        optimizer it is 400 or two for each site, twice that if it is noisy, and at most 2,000.
     dtype : {"auto", "float32", "float64"}, default="auto"
         The precision of the kernel. "auto" is "float64", and inside an optimizer "float32".
     warm_start : bool or "auto", default="auto"
@@ -99,8 +101,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
 
         With `noisy`, what is predicted is the average over the noise, even if that is skewed.
         """
-        check_is_fitted(self)
-        rows = self._coded(validate_data(self, X, dtype=np.float64, reset=False))
+        rows = self._coded(checked_rows(self, X, "_posterior"))
         mean, std = self._posterior.predict(rows, return_std=True)
         middle, above, below = self._warp.invert(mean + np.outer([0, 1, -1], std), self._noise)
         middle = np.ldexp(middle, self._exponent)
@@ -124,7 +125,9 @@ class GPRegressor(RegressorMixin, BaseEstimator):
 
     def auto_in_loop(self, noisy: bool) -> dict[str, Any]:
         """Return what the "auto" parameters mean inside an optimizer."""
-        most = MAX_SAMPLES_IN_LOOP * (2 if noisy else 1)
+        n_sites = 0 if self.space is None else as_space(self.space).n_sites
+        most = max(LEAST_IN_LOOP, SAMPLES_PER_SITE * n_sites) * (2 if noisy else 1)
+        most = min(most, MAX_SAMPLES)
         return {"noisy": noisy, "max_samples": most, "dtype": "float32", "warm_start": True}
 
     def cache(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from binopt.surrogates._gp._channels import Channel, Numbers
 from binopt.surrogates._gp._priors import Array, Backward, Priors, shares
 
 MAX_FREQUENCIES = 128
+MAX_LOG_GAIN = 20.0  # any power is saturated by then, and its square still fits single precision
 N_KNOTS = 6  # of the weight of each frequency
 BANDS = 1, 7, 20  # the linear features sum over this many bands, so neighbours share what is learnt
 
@@ -82,12 +83,15 @@ class Spectrum:
         np.cumsum(length * (self._step / 2), axis=0, out=angles[1:])
         waves = steps, np.cos(angles), np.sin(angles)
         amplitudes = _transform(*waves, self._n)
-        gain = np.exp((theta[self._tilt] - 1) * self._log_step_gain) / self._n_sites
-        gain = gain.astype(theta.dtype)[:, None]
+        log_gain = (theta[self._tilt] - 1) * self._log_step_gain
+        gain = (np.exp(np.minimum(log_gain, MAX_LOG_GAIN)) / self._n_sites).astype(theta.dtype)
+        gain = gain[:, None]
         power = (amplitudes[0] ** 2 + amplitudes[1] ** 2) * gain
 
         def backward(slope: Array, gradient: Array) -> None:
-            gradient[self._tilt] += np.vecdot(slope, power) @ self._log_step_gain
+            gradient[self._tilt] += np.vecdot(slope, power) @ (
+                self._log_step_gain * (log_gain < MAX_LOG_GAIN)
+            )
             of_steps, of_phases = _transform_backward(*waves, amplitudes * (2 * slope * gain))
             of_signal = of_steps[:-1] - of_steps[1:]
             gradient[self._outside] -= of_signal.sum()

@@ -7,7 +7,10 @@ Each run is added to results/efficiency.csv as it ends, so a stopped benchmark r
 """
 
 import argparse
+import sys
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # to share code with the other benchmarks
 
 import pandas as pd
 from joblib import Parallel, delayed, parallel_config

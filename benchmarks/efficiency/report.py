@@ -1,10 +1,9 @@
 """The table as the figure and the Markdown tables of the documentation."""
 
-import re
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from pages import markdown, renew
 from peers import FAST_PEERS, SLOW_PEERS
 from runs import CHECKPOINTS
 from tasks import BUDGETS, LARGE, PBO, TUNED, UNSEEN
@@ -37,11 +36,7 @@ def write_report(table, root):
         "practical": _practical(table),
     }
     for page in root / "README.md", root / "docs/benchmarks.md":
-        text = page.read_text("utf-8")
-        for name, content in tables.items():
-            marks = rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)"
-            text = re.sub(marks, rf"\1\n{content}\n\n\2", text, flags=re.DOTALL)
-        page.write_text(text, "utf-8")
+        renew(page, tables)
 
 
 def _values(table, problem, method, n):
@@ -63,11 +58,6 @@ def _quartiles(values, usual=(3, 10)):
     return f"{median} ({low}, {high})" + ("" if len(values) in usual else f", n = {len(values)}")
 
 
-def _markdown(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-
-
 def _best_peer(table, problem, n):
     medians = pd.Series({peer: _values(table, problem, peer, n).median() for peer in PEERS})
     return medians.fillna(np.inf).idxmin(), medians.min()
@@ -79,13 +69,13 @@ def _headline(table):
         own = [_values(table, problem, "binopt", n).median() for n in (150, 300)]
         peer, value = _best_peer(table, problem, 300)
         rows.append([f"`{problem}`", *map(_number, own), f"{_number(value)} ({peer})"])
-    return _markdown(["Problem", "binopt, 150", "binopt, 300", "Best peer, 300"], rows)
+    return markdown(["Problem", "binopt, 150", "binopt, 300", "Best peer, 300"], rows)
 
 
 def _medians(table, problems):
     methods = [m for m in METHODS if table[table.method == m].problem.isin(problems).any()]
     rows = [[m, *(_quartiles(_values(table, p, m, 300)) for p in problems)] for m in methods]
-    return _markdown(["Method", *(f"`{problem}`" for problem in problems)], rows)
+    return markdown(["Method", *(f"`{problem}`" for problem in problems)], rows)
 
 
 def _half(table):
@@ -98,7 +88,7 @@ def _half(table):
             best = f"{_number(value)} ({peer})"
             rows.append([f"`{problem}`", f"{n:,}", _number(half), _number(full), best, verdict])
     header = ["Problem", "B", "binopt, B/2", "binopt, B", "Best peer, B", "As good in half"]
-    return _markdown(header, rows)
+    return markdown(header, rows)
 
 
 def _pbo(table):
@@ -108,7 +98,7 @@ def _pbo(table):
         cells = [" / ".join(map(_number, sorted(span))) for span in spans]
         peer, value = _best_peer(table, problem, 300)
         rows.append([f"`{problem}`", *cells, f"{_number(value)} ({peer})"])
-    return _markdown(["Problem", "binopt", "annealing", "Best peer's median"], rows)
+    return markdown(["Problem", "binopt", "annealing", "Best peer's median"], rows)
 
 
 def _batches(table):
@@ -117,7 +107,7 @@ def _batches(table):
         [f"`{problem}`", *(_number(_values(table, problem, *each).median()) for each in columns)]
         for problem in TUNED
     ]
-    return _markdown(
+    return markdown(
         ["Problem", "singly, 100", "in eights, 150", "singly, 300", "in eights, 450"], rows
     )
 
@@ -135,7 +125,7 @@ def _practical(table):
         ]
         for (problem, method, budget), runs in others.groupby(["problem", "method", "budget"])
     ]
-    return _markdown(["Problem", "Method", "Seeds", "At 150", "At the end", "Failed"], rows)
+    return markdown(["Problem", "Method", "Seeds", "At 150", "At the end", "Failed"], rows)
 
 
 def _draw(table):

@@ -12,6 +12,7 @@ import math
 import os
 import re
 import sys
+import traceback
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,15 +50,23 @@ def main():
         print(*missing, sep="\n")
         return
     readings = {name: each for name, each in readings.items() if name not in missing}
+    failed = []
     try:
         for name in missing:
             job, size = cells[name]
-            readings[name] = measure(replace(job, cap=min(job.cap, options.cap)), size)
+            try:
+                readings[name] = measure(replace(job, cap=min(job.cap, options.cap)), size)
+            except Exception:  # one broken cell must not cost the hour that the others take
+                traceback.print_exc()
+                failed.append(name)
+                continue
             results.save(readings, options.table)
             print(f"{name}: {readings[name]}", flush=True)
     finally:  # also after Ctrl-C, so that the page shows what the table holds
         if options.table == TABLE:
             report.write_report(results.load(TABLE), ROOT / "docs/speed.md")
+    if failed:
+        sys.exit("\n".join(["These cells failed:", *failed]))
 
 
 if __name__ == "__main__":

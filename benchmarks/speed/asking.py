@@ -8,7 +8,7 @@ from dwave.samplers import SimulatedAnnealingSampler
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from speed import peers
-from speed.cells import BASE, BITS, BOTH, SHORT_CAP, Job, Row
+from speed.cells import BITS, BOTH, SHORT_CAP, Job, Row
 from speed.inputs import SEED, SPACES, Campaign
 
 from binopt.solvers import DimodSolver
@@ -22,7 +22,7 @@ GENERAL = ["climbing", "annealing", "local", "dpso", "genetic", "bee_colony", "e
 SPECIAL = {"ibo": ["cnn", "mlp", "fm"], "dimod": ["fm"]}
 INSTANCES = {
     "forest": ExtraTreesRegressor(100, min_samples_leaf=3),  # as scikit-optimize's
-    "dimod": DimodSolver(SimulatedAnnealingSampler()),
+    "dimod": DimodSolver(SimulatedAnnealingSampler(), **peers.ANNEALING),
 }
 
 
@@ -94,22 +94,25 @@ BATCHES = [
     Row(f"{name}, `ask({batch})`", loop(name, batch=batch), PEERS.get(name, ()), sizes)
     for name, batch, sizes in (("gp", 8, BOTH), ("gp", 50, BOTH), ("fm", 8, BOTH), ("cnn", 8, BITS))
 ]
-PAIRS = [
-    Row(
-        solver,
-        loop(name, solver),
-        PEERS.get(name, ()),
-        BITS[:1] if solver == "exhaustive" else BITS,
-        column=name,
-    )
-    for solver, names in (dict.fromkeys(GENERAL, AUTO) | SPECIAL).items()
-    for name in names
-]
-KINDS = [
-    Row(kind, loop(name, kind=kind), [optuna_gp(kind)] if name == "gp" else (), sizes, column=name)
-    for kind in SPACES
-    for name, sizes in (("gp", BITS), ("fm", BITS), ("cnn", [BASE]))
-]
+
+
+def pairs(sizes):
+    """Return each solver on each of its surrogates. Only the fewest bits can be enumerated."""
+    enumerable = [size for size in sizes if size.bits == BITS[0].bits]
+    return [
+        Row(solver, loop(name, solver), PEERS.get(name, ()), own_sizes, column=name)
+        for solver, names in (dict.fromkeys(GENERAL, AUTO) | SPECIAL).items()
+        if (own_sizes := enumerable if solver == "exhaustive" else sizes)
+        for name in names
+    ]
+
+
+def kinds(**sizes_by_surrogate):
+    return [
+        Row(kind, loop(name, kind=kind), [optuna_gp(kind)] if name == "gp" else (), sizes, name)
+        for kind in SPACES
+        for name, sizes in sizes_by_surrogate.items()
+    ]
 
 
 def predict(watch, size):

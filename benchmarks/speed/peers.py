@@ -13,6 +13,7 @@ from binopt.space import Integer, Real
 
 STUDY, DATABASE, JOURNAL = "study", "optuna.db", "optuna.log"
 URL = f"sqlite:///{DATABASE}"
+ANNEALING = {"num_reads": 16, "num_sweeps": 256}  # wherever dwave-samplers runs: binopt's default
 
 
 def load_optuna():
@@ -145,7 +146,7 @@ def fm_script(campaign, rank=8, first_epochs=200, later_epochs=20):
             adam.step()
         qubo = (torch.triu(factors @ factors.T, 1) + torch.diag(linear)).detach().double().numpy()
         model = dimod.BinaryQuadraticModel(qubo, dimod.BINARY)
-        best = SimulatedAnnealingSampler().sample(model, num_reads=16, num_sweeps=256).first.sample
+        best = SimulatedAnnealingSampler().sample(model, **ANNEALING).first.sample
         designs.append(np.array([best[bit] for bit in range(n_bits)]))
         return designs[-1]
 

@@ -1,10 +1,10 @@
 """The readings as the Markdown tables of the documentation."""
 
-import re
 from math import isnan, log10, nan
 
+from pages import markdown, renew
 from speed import asking, commands, drawing, runs, simulating, solving, storing
-from speed.cells import BITS, BOTH, OBSERVATIONS
+from speed.cells import BASE, BITS, BOTH, OBSERVATIONS
 from speed.results import Reading
 
 TARGET = 0.5  # of the fastest peer's time
@@ -14,12 +14,18 @@ BY_SIZE = {
     "looking": asking.LOOKING,
     "store": storing.STORE,
     "commands": commands.COMMANDS,
+    "loops": runs.LOOPS,
     "plots": drawing.PLOTS,
     "simulators": simulating.SIMULATORS,
     "materials": simulating.MATERIALS,
     "others": [*commands.STARTING, solving.ENUMERATION],
 }
-BY_SURROGATE = {"pairs": asking.PAIRS, "kinds": asking.KINDS}
+BY_SURROGATE = {
+    "pairs": asking.pairs(BITS),
+    "pairs-by-n": asking.pairs(OBSERVATIONS),
+    "kinds": asking.kinds(gp=BITS, fm=BITS, cnn=[BASE]),
+    "kinds-by-n": asking.kinds(gp=OBSERVATIONS, fm=OBSERVATIONS),
+}
 GRID = [row for rows in (BY_SIZE | BY_SURROGATE).values() for row in rows]
 LONG = [*runs.RACE, runs.WORKERS]
 
@@ -30,16 +36,7 @@ def write_report(readings, page):
     tables |= {name: _by_surrogate(readings, rows) for name, rows in BY_SURROGATE.items()}
     tables["first"] = _by_size(readings, asking.METHODS, "first_ms")
     tables |= {"growth": _growth(readings), "race": _race(readings), "workers": _workers(readings)}
-    text = page.read_text("utf-8")
-    for name, content in tables.items():
-        marks = rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)"
-        text = re.sub(marks, rf"\1\n{content}\n\n\2", text, flags=re.DOTALL)
-    page.write_text(text, "utf-8")
-
-
-def _markdown(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+    renew(page, tables)
 
 
 def _number(value):
@@ -90,7 +87,7 @@ def _by_size(readings, rows, field="ms"):
         ]
         for row in rows
     ]
-    return _markdown(["", "Peer", *(names if len(sizes) > 1 else ["ms"]), "MB"], lines)
+    return markdown(["", "Peer", *(names if len(sizes) > 1 else ["ms"]), "MB"], lines)
 
 
 def _by_surrogate(readings, rows):
@@ -98,7 +95,7 @@ def _by_surrogate(readings, rows):
     for row in rows:
         times = " / ".join(entry(readings, row, size, with_ratio=False) for size in row.sizes)
         lines.setdefault(row.label, dict.fromkeys(columns, ""))[row.column] = times
-    return _markdown(["", *columns], [[label, *line.values()] for label, line in lines.items()])
+    return markdown(["", *columns], [[label, *line.values()] for label, line in lines.items()])
 
 
 def per_tenfold(readings, job, small, large, field):
@@ -125,7 +122,7 @@ def _growth(readings):
         for name, job in (("the default", asking.loop()), ("CNN-IBO", asking.loop("cnn")))
         for cost, field in (("a cycle", "ms"), ("the first ask", "first_ms"), ("memory", "mb"))
     ]
-    return _markdown(["", *steps], lines)
+    return markdown(["", *steps], lines)
 
 
 def _race(readings):
@@ -134,7 +131,7 @@ def _race(readings):
         value = readings.get(row.job.cell(runs.LARGE), Reading()).value
         best = "–" if isnan(value) else f"{value:.4f}"
         lines.append([row.label, best, entry(readings, row, runs.LARGE), _peak(readings, row)])
-    return _markdown(["", "Best value", "ms a design", "MB"], lines)
+    return markdown(["", "Best value", "ms a design", "MB"], lines)
 
 
 def _workers(readings):

@@ -1,4 +1,4 @@
-"""Whole runs: a large problem in large batches, and how busy eight workers are kept."""
+"""Whole runs: the bare loop, a large problem in large batches, and how busy workers are kept."""
 
 import math
 import time
@@ -8,13 +8,46 @@ import numpy as np
 from efficiency.peers import annealing, tune_annealing
 from efficiency.tasks import get_task
 from speed import peers
-from speed.cells import Job, Row, Size
+from speed.cells import BITS, Job, Row, Size
+from speed.commands import BINOPT, on_copies
 from speed.inputs import N_RANDOM, SEED, Campaign
+from speed.storing import FILE
 
 from binopt import BinaryActiveOptimizer, minimize
 
 LARGE, BATCH, SEEDS = Size(1000, 5000), 50, range(3)
 N_LENGTHS, N_ASKS = 5, 3  # of the history, at which TPE is asked; and how often at each
+N_CALLS, ONLY_RANDOM = 100, {"n_initial_points": 10**9, "random_state": SEED}
+
+
+def bare_minimize(watch, size):
+    watch.repeat(minimize, np.sum, size.bits, n_calls=N_CALLS, **ONLY_RANDOM)
+
+
+def bare_optimize(watch, size):
+    optuna = peers.load_optuna()
+
+    def objective(trial):
+        return sum(trial.suggest_categorical(f"x{bit}", (0, 1)) for bit in range(size.bits))
+
+    sampler = optuna.samplers.RandomSampler(SEED)
+    watch.repeat(lambda: optuna.create_study(sampler=sampler).optimize(objective, N_CALLS))
+
+
+def bare_run(watch, size):
+    BinaryActiveOptimizer(size.bits, storage=FILE, **ONLY_RANDOM).suggest()  # makes the study
+    on_copies(watch, FILE, *BINOPT, "run", FILE, f"--calls={N_CALLS}", "--", "echo", "0.5")
+
+
+LOOPS = [
+    Row(
+        f"`minimize`, {N_CALLS} random designs",
+        Job("binopt bare minimize", bare_minimize),
+        [Job("Optuna, bare optimize", bare_optimize)],
+        BITS,
+    ),
+    Row("`binopt run -- echo 0.5`, the same", Job("binopt command run", bare_run), sizes=BITS),
+]
 
 
 def default(watch, size, seed):
@@ -62,7 +95,7 @@ def workers(watch, size, n_jobs=8, seconds=2.0):
         return objective(x)
 
     start = time.perf_counter()
-    minimize(slow, size.bits, n_calls=size.n, n_jobs=n_jobs, storage="run.db", random_state=SEED)
+    minimize(slow, size.bits, n_calls=size.n, n_jobs=n_jobs, storage=FILE, random_state=SEED)
     return size.n * seconds / n_jobs / (time.perf_counter() - start)
 
 

@@ -6,6 +6,7 @@ import dimod
 from dwave.samplers import SimulatedAnnealingSampler
 from speed.cells import BITS, Job, Row
 from speed.inputs import SEED
+from speed.peers import ANNEALING
 from time_to_solution import Quadratic
 
 from binopt.solvers import AnnealingSolver, ExhaustiveSolver
@@ -20,7 +21,7 @@ def sample(watch, size, sampler, **options):
     watch.repeat(sampler.sample, Quadratic("glass", size.bits, SEED).bqm, **options)
 
 
-DWAVE = partial(sample, sampler=SimulatedAnnealingSampler(), num_reads=16, num_sweeps=256)
+DWAVE = partial(sample, sampler=SimulatedAnnealingSampler(), **ANNEALING)
 SOLVERS = [
     Row(
         "`AnnealingSolver`, 16 chains of 256 sweeps",

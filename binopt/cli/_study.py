@@ -42,12 +42,12 @@ def open_optimizer(path: str) -> "BinaryActiveOptimizer":
 
 
 def _existing(path: str) -> StudyFile:
-    if not Path(path).exists():
+    if not (file := StudyFile(path)).path.exists():
         raise ValueError(
             f"There is no study {path}. Start it with `binopt init`; `binopt space` drafts the "
             "space file for that from a sheet."
         )
-    return StudyFile(path)
+    return file
 
 
 def to_json(data: Any, ensure_ascii: bool = True) -> str:

@@ -190,3 +190,8 @@ def test_the_demo_prints_two_whole_stacks(binopt):
     # The best autocorrelation of three bits has an energy of 1, and so a merit factor of 9/2.
     *_, title, x = binopt("demo labs-3").splitlines()
     assert (title, len(json.loads(x))) == ("binopt: -4.5000 after 8 simulations", 3)
+
+
+def test_a_tilde_that_no_shell_has_expanded_is_the_home_folder(binopt, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert binopt("show ~/run.db") == binopt("show run.db")

@@ -2,6 +2,7 @@ import time
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import OptimizeResult
 from sklearn.neighbors import KNeighborsRegressor
@@ -44,6 +45,13 @@ def test_first_designs_count_as_calls_unless_their_values_are_given(y0, nfev):
     result = minimize(lambda x: calls.append(x) or sum(x), 6, n_calls=5, x0=np.eye(6)[:2], y0=y0)
     assert (len(calls), result.nfev) == (5, nfev)
     np.testing.assert_array_equal(result.x_iters[:2], np.eye(6)[:2])
+
+
+def test_blanks_among_the_first_values_warn():
+    with pytest.warns(UserWarning, match="1 blank") as caught:
+        result = minimize(sum, 2, n_calls=0, x0=np.eye(2), y0=pd.Series([3, None]))
+    assert caught[0].filename == __file__
+    np.testing.assert_array_equal(result.func_vals, [3, np.nan])
 
 
 @pytest.mark.parametrize(

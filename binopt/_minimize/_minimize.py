@@ -9,7 +9,7 @@ from joblib import cpu_count
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from binopt._inputs import read_designs
+from binopt._inputs import read_designs, warn_of_blanks
 from binopt._minimize._run import MAX_JOBS, Callback, Run
 from binopt._optimizer import BinaryActiveOptimizer
 from binopt._result import Result
@@ -50,7 +50,7 @@ def minimize(
     x0 : design or list of designs, optional
         Designs to start from. Without `y0` they are evaluated first, and count as calls.
     y0 : float or list of float, optional
-        Their values, if known.
+        Their values, if known, as for `BinaryActiveOptimizer.tell`.
     callback : callable or list of callables, optional
         Gets the result after each call, and stops the run by returning True; designs in flight
         are then finished. While every call has failed, the result's ``x`` is None and its ``fun``
@@ -95,6 +95,7 @@ def minimize(
 
     optimizer = BinaryActiveOptimizer(space, **optimizer_parameters)
     optimizer.solver_  # noqa: B018, so that wrong parameters cost no evaluation
+    warn_of_blanks(y0)
     first = _start_from(optimizer, x0, y0, n_calls)
     return Run(optimizer, pool, n_calls, n_jobs, callbacks, verbose).complete(first)
 

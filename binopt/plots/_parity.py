@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import r2_score
 from sklearn.utils import check_scalar
 
-from binopt._inputs import read_designs, read_values
+from binopt._inputs import check_same_order, read_designs, read_values
 from binopt._model import Fit
 from binopt._result import SIGNS, Result
 from binopt.plots._studies import (
@@ -67,6 +67,7 @@ def plot_parity(
     """
     if (X is None) != (y is None) or (X is None and not isinstance(model, Study)):
         raise TypeError("Pass an optimizer or a result alone, or a model with both X and y.")
+    check_same_order(y, X=X)
     if not isinstance(model, Study):
         predicted = np.ravel(model.predict(X))
         name, sign, true = "given data", 1, read_values(y, len(predicted))

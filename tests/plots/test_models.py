@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression
@@ -113,6 +114,7 @@ def test_a_networks_losses_and_maps_are_drawn_as_it_gives_them(ax, line, study):
         (plots.plot_parity, [1, 2, None], [], "needs 5 different designs.*there are 2"),
         (plots.plot_parity, [1, 2, 3], [ALL[:3], [1, 2, 3]], "new to the model"),
         (plots.plot_parity, [1, 2, 3], [ALL], "both X and y"),
+        (plots.plot_parity, [1, 2, 3], [pd.DataFrame(ALL), pd.Series(ALL[:, 0])[::-1]], "orders"),
         (plots.plot_importance, [None] * 3, [], "no design has been told with a value"),
         (plots.plot_design, [None] * 3, [], "no design to draw"),
         (plots.plot_near_optimal, [None] * 3, [], "no design to draw"),

@@ -134,17 +134,17 @@ def infer_space(X: Any) -> Space:
     """Return the space of bits that `X` is a list of designs of, or say how to state its space."""
     plain = as_plain(X)
     if isinstance(plain, list) and plain and all(isinstance(x, dict) for x in plain):
-        guess: Any = {key: _guess_block([x.get(key) for x in plain]) for key in plain[0]}
+        guess: Any = {key: guess_block([x.get(key) for x in plain]) for key in plain[0]}
     else:
         table = np.array(plain, dtype=object)
         if table.ndim < 2 or not table.size:
             raise ValueError(
                 f"X must be a list of designs of one shape, not of shape {table.shape}."
             )
-        if isinstance(guess := _guess_block(table), Binary):
+        if isinstance(guess := guess_block(table), Binary):
             return Space(guess)
         if table.ndim == 2:
-            columns = [_guess_block(column) for column in table.T]
+            columns = [guess_block(column) for column in table.T]
             if any(isinstance(block, Integer | Real) for block in columns):
                 names = list(getattr(X, "columns", [None]))
                 is_named = all(isinstance(name, str) for name in names)
@@ -155,7 +155,7 @@ def infer_space(X: Any) -> Space:
     )
 
 
-def _guess_block(entries: Any) -> Block:
+def guess_block(entries: Any) -> Block:
     """Return the smallest block that holds each of a list of entries."""
     table = np.array(entries, dtype=object)
     shape = table.shape[1:]

@@ -1,15 +1,17 @@
 """``binopt space``."""
 
 import math
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import click
 
-from binopt._inputs import _guess_block
+from binopt._inputs import guess_block
 from binopt.cli._columns import BIT_WORDS, OWN_COLUMNS
 from binopt.cli._exchange import sheet_options
-from binopt.cli._header import RESULT_NAMES, as_name, as_text, cell_at, find_table
+from binopt.cli._header import BIT_STRING_NAMES, RESULT_NAMES, as_name, as_text, cell_at, find_table
 from binopt.cli._numbers import decimal_mark, loosely, read_number
 from binopt.cli._sheets import read_grids
 from binopt.cli._study import to_json
@@ -43,21 +45,42 @@ def space(
 
     blocks = {}
     for title, pairs in columns.items():
-        values = _values([cell for _, cell in pairs if as_name(cell)], decimal)
+        cells = [cell for _, cell in pairs if as_name(cell)]
+        _refuse_bit_strings(title, cells)
+        values = _values(cells, decimal)
         are_labels = len(set(values)) == len(lines) and all(type(each) is str for each in values)
         if 2 * len(values) > len(lines) and not are_labels:
-            blocks[title] = _guess_block(values)
+            blocks[title] = guess_block(values)
     if not blocks:
         raise ValueError(f"No column of {file} holds numbers, or choices that recur.")
     description = Space(blocks).describe()
 
     click.echo(PREFACE)
     if notes := [title for title in columns if title not in blocks]:
-        click.echo(f"# Left out, as mostly blank or different in every row: {notes}")
+        click.echo(f"# Left out, as mostly blank or different in every row: {notes}".encode())
     for block in description["blocks"]:
         click.echo("\n[[blocks]]")
+        if twins := _alike(block.get("categories", [])):
+            click.echo(f"# These differ only by case; if they are one, keep one: {twins}".encode())
         for key, value in block.items():  # these values are the same in JSON and in TOML
             click.echo(f"{key} = {to_json(value, ensure_ascii=False)}".encode())
+
+
+def _refuse_bit_strings(title: str, cells: list[Any]) -> None:
+    """Raise if a column holds whole designs, since 0011 would pass for the integer 11."""
+    texts = list(map(as_text, cells))
+    are_bits = all(re.fullmatch("[01]{3,}", text) for text in texts)
+    if as_name(title) in BIT_STRING_NAMES and are_bits and len(set(map(len, texts))) == 1:
+        raise ValueError(
+            f"The column {title!r} holds strings of bits, which need no space file; start the "
+            f"study with --bits {len(texts[0])}."
+        )
+
+
+def _alike(categories: list[Any]) -> list[Any]:
+    """Return those that may be one choice, as THF and thf are but Co and CO are not."""
+    counts = Counter(str(each).casefold() for each in categories)
+    return [each for each in categories if counts[str(each).casefold()] > 1]
 
 
 def _values(cells: list[Any], decimal: str) -> list[Any]:

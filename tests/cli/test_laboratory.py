@@ -52,11 +52,19 @@ def test_a_space_is_drafted_from_the_columns_of_a_sheet(binopt, lab):
         {"name": "Temp (°C)", "type": "real", "low": 25, "high": 120},
     ]
     assert "['ID', 'Notes']" in draft
+    assert "keep one: ['CO', 'Co']" in draft
     assert [list(x.values()) for x in lab.Xi] == [[0, "Co", 25], [1, "CO", 120], [1, "Ni", 60.5]]
     write("commas.csv", SHEET.replace(",", ";").replace(".", ","))
     assert binopt("space commas.csv --result 'yield (%)'") == draft
     write("slips.csv", f"{SHEET}a5,maybe,Ni,n/a,3")
     assert binopt("space slips.csv --result 'Yield (%)'") == draft
+
+
+def test_strings_of_bits_are_not_drafted_as_integers(binopt):
+    write("bits.csv", "design,y\n0011,1\n1100,2")
+    assert "--bits 4" in binopt.fails("space bits.csv")
+    write("sizes.csv", "x,y\n100,1\n1000,2")
+    assert "low = 100\nhigh = 1000" in binopt("space sizes.csv")
 
 
 def test_every_bad_cell_is_listed_with_what_is_allowed(binopt, lab):

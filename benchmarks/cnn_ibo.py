@@ -9,16 +9,7 @@ import argparse
 import time
 
 import numpy as np
-from loops import (
-    HERE,
-    METHODS,
-    N_INITIAL,
-    evaluations_to_reach,
-    in_parallel,
-    kept,
-    run,
-    save,
-)
+from loops import HERE, METHODS, N_INITIAL, in_parallel, kept, run, save
 from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
 
@@ -29,7 +20,6 @@ from binopt.space import Space
 from binopt.surrogates import CNNRegressor, FactorizationMachineRegressor
 
 PAPERS_VALUE = 0.43014
-UNSEEN = ("labs-40", "glass-40", "nk-40")
 SEEDS = range(10, 15)  # no default was chosen on these
 
 
@@ -51,9 +41,10 @@ def cycles_to_the_optimum(seed):
 
 def filter_design(method, seed):
     best = run("filter4-48", method, seed, 3000).best_so_far
+    reached = np.flatnonzero(best <= PAPERS_VALUE)
     return {
-        "best_after": {count: best[count - 1] for count in (300, 1000, 1500, 3000)},
-        "evaluations_to_the_papers_value": evaluations_to_reach(best, PAPERS_VALUE),
+        "best_after": {count: best[count - 1] for count in (1000, 1500, 3000)},
+        "evaluations_to_the_papers_value": reached[0] + 1 if len(reached) else None,
     }
 
 
@@ -103,14 +94,6 @@ def diode_accuracy(seed):
     }
 
 
-def unseen_problem(name):
-    """Return the median best of 300 evaluations, on a problem that no default was chosen on."""
-    problem = get_benchmark(name)
-    bests = {m: [run(name, m, seed, 300).result.fun for seed in SEEDS] for m in ("CNN-IBO", "FM")}
-    bests["random"] = [min(map(problem, problem.space.rvs(300, seed))) for seed in SEEDS]
-    return {method: np.median(values) for method, values in bests.items()}
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--jobs", type=int, default=2)
@@ -126,8 +109,6 @@ def main():
     results["cycle at 300"], results["cycle at 3000"] = in_parallel(
         cycle_cost, [(300,), (3000,)], n_jobs
     )
-    outcomes = in_parallel(unseen_problem, [(name,) for name in UNSEEN], n_jobs)
-    results["unseen"] = dict(zip(UNSEEN, outcomes, strict=True))
     results["diode"] = diode_accuracy(SEEDS[0])
     save(results, HERE / "results" / "cnn_ibo.json")
     print(results)

@@ -1,6 +1,6 @@
 """How long the networks, IBO and enumeration take on a CUDA device and on the CPU beside it.
 
-    python benchmarks/gpu_speed.py [--devices cpu cuda] [--output FILE]
+    python benchmarks/gpu_speed.py [--output FILE]
 
 Writes benchmarks/results/gpu_speed.json. Times are wall seconds, once torch has started up.
 """
@@ -92,9 +92,9 @@ def time_enumeration(network, n_bits, device):
     return {"enumeration": seconds(lambda: ExhaustiveSolver().solve(model, n_bits))}
 
 
-def compare(measure, arguments, devices):
+def compare(measure, arguments):
     torch.cuda.reset_peak_memory_stats()
-    times = {device: measure(*arguments, device) for device in devices}
+    times = {device: measure(*arguments, device) for device in ("cpu", "cuda")}
     result = {"case": arguments, **times, "gpu_megabytes": torch.cuda.max_memory_allocated() >> 20}
     print(result, flush=True)
     return result
@@ -102,15 +102,14 @@ def compare(measure, arguments, devices):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--devices", nargs="+", default=["cpu", "cuda"])
     parser.add_argument("--output", type=Path, default=RESULTS)
     options = parser.parse_args()
     results = {
         "gpu": torch.cuda.get_device_name(),
         "cpu_cores": joblib.cpu_count(),
         "torch": torch.__version__,
-        "loops": [compare(time_loop, case, options.devices) for case in LOOPS],
-        "enumerations": [compare(time_enumeration, case, options.devices) for case in ENUMERATIONS],
+        "loops": [compare(time_loop, case) for case in LOOPS],
+        "enumerations": [compare(time_enumeration, case) for case in ENUMERATIONS],
     }
     options.output.write_text(json.dumps(results, indent=1) + "\n")
 

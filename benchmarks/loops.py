@@ -5,7 +5,6 @@ import functools
 import json
 import os
 import pickle
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,7 +66,6 @@ def save(results, path):
 @dataclass
 class Run:
     result: Result
-    ask_seconds: np.ndarray  # CPU time
     snapshots: list  # for seed 0, the optimizer at evenly spaced cycles up to the last
 
     @property
@@ -81,15 +79,13 @@ def run(name, method, seed, n_evaluations):
     space = as_space(problem.space).block  # the paper makes no use of the diode's symmetries
     optimizer = BinaryActiveOptimizer(space, random_state=seed, **METHODS[method])
     sampled = np.linspace(N_INITIAL, n_evaluations - 1, N_SNAPSHOTS + 1)[1:].round()
-    seconds, snapshots = [], []
+    snapshots = []
     for count in range(n_evaluations):
-        start = time.process_time()
         x = optimizer.ask()
-        seconds.append(time.process_time() - start)
         if seed == 0 and count in sampled:
             snapshots.append(copy.deepcopy(optimizer))
         optimizer.tell(x, problem(x))
-    return Run(optimizer.get_result(), np.array(seconds), snapshots)
+    return Run(optimizer.get_result(), snapshots)
 
 
 def published_run(name, seed, n_cycles):
@@ -107,23 +103,3 @@ def enumerated_snapshots(n_bits, n_cycles):
     """Return the numbers of the snapshots to enumerate: 2**24 designs take minutes."""
     every = 1 if n_bits <= 20 else 4
     return range(every - 1, min(N_SNAPSHOTS, n_cycles), every) if n_bits <= 24 else []
-
-
-class Counting:
-    """A model that counts the rows it is asked about, for a value or for a gradient."""
-
-    def __init__(self, model):
-        self.model, self.n_rows = model, 0
-
-    def predict(self, rows):
-        self.n_rows += len(rows)
-        return self.model.predict(rows)
-
-    def predict_gradient(self, rows):
-        self.n_rows += len(rows)
-        return self.model.predict_gradient(rows)
-
-
-def evaluations_to_reach(best_so_far, value):
-    reached = np.flatnonzero(best_so_far <= value)
-    return int(reached[0]) + 1 if len(reached) else None

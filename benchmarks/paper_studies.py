@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from loops import (
     N_INITIAL,
-    Counting,
     enumerated_minimum,
     enumerated_snapshots,
     in_parallel,
@@ -78,6 +77,21 @@ def prepare(sizes, n_jobs):
 def solvers(sizes):
     """Study 1: each solver's minimum of the same network, at sampled cycles."""
     return {n_bits: _minima(n_bits, n_cycles) for n_bits, n_cycles in sizes.filter_cycles}
+
+
+class Counting:
+    """A model that counts the rows it is asked about, for a value or for a gradient."""
+
+    def __init__(self, model):
+        self.model, self.n_rows = model, 0
+
+    def predict(self, rows):
+        self.n_rows += len(rows)
+        return self.model.predict(rows)
+
+    def predict_gradient(self, rows):
+        self.n_rows += len(rows)
+        return self.model.predict_gradient(rows)
 
 
 @kept

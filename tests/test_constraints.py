@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from dwave.samplers import SimulatedAnnealingSampler
 from sklearn.linear_model import Ridge
 
 from binopt import BinaryActiveOptimizer, SpaceExhausted, minimize, solvers
+from binopt._batches import spread
+from binopt._history import History
 from binopt.constraints import Count, Linear
 from binopt.space import Binary, Categorical, Integer, NoFeasibleDesign, Real, Space, as_plain
 from binopt.surrogates import CNNRegressor, FactorizationMachineRegressor, MLPRegressor
@@ -197,6 +200,30 @@ def test_canonical_is_called_on_few_designs():
     space = Space(30, canonical=lambda x: calls.append(1) or least_shift(x))
     run(make(space, "genetic"), (3, 1, 1))
     assert len(calls) <= 10
+
+
+def test_a_told_design_is_put_to_a_callable_once_however_many_asks_follow():
+    asked = Counter()
+
+    def allows(x):
+        asked[x.tobytes()] += 1
+        return x.sum() < 50
+
+    optimizer = make(60, SOLVERS["genetic"], constraints=[allows])
+    run(optimizer, [12])  # enough to start from, since a start is checked again
+    optimizer.tell(ones := np.ones(60, dtype=int), 1e3)
+    run(optimizer)
+    assert asked[ones.tobytes()] == 1
+
+
+def test_a_batch_passes_over_equivalents_for_the_next_best():
+    space = Space(12, canonical=least_shift)
+    first, other = np.tri(12)[[2, 8]]
+    history = History(space)
+    found = np.array([np.roll(first, 6), np.roll(other, 3), other, np.arange(12) % 2])
+    worse = SimpleNamespace(predict=lambda rows: np.full(len(rows), 9.0))
+    rows = spread((found, np.arange(4.0)), 2, worse, first[None], history, np.random.default_rng(0))
+    np.testing.assert_array_equal(rows, found[[1, 3]])
 
 
 def test_winners_really_differ():

@@ -35,3 +35,8 @@ def test_ordinary_values_are_only_standardised_also_beyond_their_range():
 def test_outliers_do_not_flatten_the_rest(outliers):
     targets = Targets(np.append(np.linspace(0, 1, 30), outliers), log=False).values
     assert targets[29] - targets[0] > 1
+
+
+def test_an_estimate_beyond_the_largest_float_is_that_float():
+    targets = Targets(np.array([1.5e308, 1.6e308, 1.7e308]), log=False)
+    assert targets.invert(np.array([9.0])) == np.finfo(float).max

@@ -13,9 +13,10 @@ from sklearn.gaussian_process.kernels import RBF
 from binopt.objectives import get_benchmark
 from binopt.space import Binary, Categorical, Integer, Real, Space, as_space
 from binopt.surrogates import GPRegressor
-from binopt.surrogates._gp._process import Process
+from binopt.surrogates._gp._process import Posterior, Process
 from binopt.surrogates._gp._spectrum import _transform
 from binopt.surrogates._gp._warp import Warp
+from binopt.surrogates._gp._windows import add_matches
 
 SPACES = [
     Binary(12),
@@ -68,12 +69,34 @@ def test_the_posterior_is_the_conditional_of_the_joint_normal(blocks):
     assert loss - z @ z / 2 + 7.5 * np.log(2 * np.pi) == pytest.approx(-evidence, abs=1e-4)
 
 
-def test_believing_keeps_the_mean_and_removes_the_doubt():
-    process, rows, values, z = random_case(Binary(12), 30)
+@pytest.mark.parametrize("blocks", [SPACES[0], SPACES[1], SPACES[-1]], ids=repr)
+def test_believing_is_being_told_the_predictions(blocks):
+    process, rows, values, z = random_case(blocks, 30)
     before = process.condition(rows[:15], values[:15], z)[0]
-    after = before.believing(rows[15:20])
-    np.testing.assert_allclose(after.predict(rows), before.predict(rows), atol=1e-6)
-    assert (after.predict(rows[15:20], return_std=True)[1] ** 2 < after.noise).all()
+    targets = np.append(before.targets, before.predict(rows[15:22]))
+    told = Posterior(process, process._theta(z), rows[:22], targets)
+    after = before.believing(rows[15:19]).believing(rows[19:22])
+    np.testing.assert_allclose(after.predict(rows, True), told.predict(rows, True), atol=1e-6)
+
+
+@settings(max_examples=20, deadline=None)
+@given(st.integers(1, 6), st.integers(1, 9), st.integers(1, 200), st.integers(0, 99))
+def test_matching_windows_are_counted(n_windows, n, n_others, seed):
+    rng = np.random.default_rng(seed)
+    codes, others = (rng.integers(3, size=(n_windows, k), dtype=np.int16) for k in (n, n_others))
+    total = np.ones((n, n_others))
+    add_matches(total, codes, others, np.float64(0.5))
+    np.testing.assert_array_equal(total, 1 + (codes[..., None] == others[:, None]).sum(axis=0) / 2)
+
+
+@pytest.mark.parametrize("z", [-6, 6])
+def test_extreme_hyperparameters_of_a_long_sequence_fit_single_precision(z):
+    space = Space(1000)
+    process = Process(space.blocks, False, np.dtype("float32"))
+    rows = np.vstack([space.sample(4, np.random.default_rng(0)), np.arange(1000) < 500])
+    with np.errstate(over="raise", invalid="raise"):
+        loss, gradient = process.loss(rows, np.arange(5.0))(np.full(process.n_parameters, z))
+    assert np.isfinite([loss, *gradient]).all()
 
 
 def test_the_compiled_transform_is_the_sum_of_waves():

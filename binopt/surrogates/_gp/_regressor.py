@@ -16,7 +16,8 @@ from binopt.surrogates._gp._tuning import select, tuned
 from binopt.surrogates._rows import checked_rows
 
 MAX_SAMPLES = 2000
-LEAST_IN_LOOP, SAMPLES_PER_SITE = 400, 2  # with fewer, a search forgets which moves it has tried
+SAMPLES_PER_SITE = 3  # inside an optimizer; with fewer, it forgets which moves it has tried
+LEAST_IN_LOOP, MOST_IN_LOOP = 400, 3000
 
 
 class GPRegressor(RegressorMixin, BaseEstimator):
@@ -38,7 +39,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
     max_samples : int or "auto", default="auto"
         Of more samples than this, only the lowest, the latest and an even selection of the rest
         are used; with `noisy`, the others still correct the mean. "auto" is 2,000. Inside an
-        optimizer it is 400 or two for each site, twice that if it is noisy, and at most 2,000.
+        optimizer it is 400 or three for each site, twice that if it is noisy, and at most 3,000.
     dtype : {"auto", "float32", "float64"}, default="auto"
         The precision of the kernel. "auto" is "float64", and inside an optimizer "float32".
     warm_start : bool or "auto", default="auto"
@@ -127,7 +128,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         """Return what the "auto" parameters mean inside an optimizer."""
         n_sites = 0 if self.space is None else as_space(self.space).n_sites
         most = max(LEAST_IN_LOOP, SAMPLES_PER_SITE * n_sites) * (2 if noisy else 1)
-        most = min(most, MAX_SAMPLES)
+        most = min(most, MOST_IN_LOOP)
         return {"noisy": noisy, "max_samples": most, "dtype": "float32", "warm_start": True}
 
     def cache(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from binopt._history import History
 from binopt.space import Rows, Values
 
 MAX_PENDING = 1024  # of the latest designs in flight, which new ones keep their distance from
+LARGE_SPACING = 4  # in a large space, where a result says little of each of many changed sites
 
 
 def spread(
@@ -22,6 +23,8 @@ def spread(
     space = history.space
     # Below 3, one-site variants of a design would pass; but a few sites leave no room for more.
     spacing = min(max(3, round(space.n_sites**0.5 / 2)), space.n_sites / 4)
+    if space.is_large:
+        spacing = LARGE_SPACING
     rows, values = found
     # A solver's best rows may all lie side by side, so each is also moved some way off.
     far_rows = space.mutate(rows, rng, rng.integers(1, max(2, int(2 * spacing)), size=len(rows)))

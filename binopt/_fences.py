@@ -18,7 +18,6 @@ MAX_SHARE = 0.75  # of searches that look elsewhere; the share grows with the wa
 RADII = 0.3, 0.7  # of a basin, as a share of the distance between random designs
 MAX_CLOSED = 8
 CLOSE_PATIENCE, CLOSE_SHARE = 5, 0.25  # likewise, for keeping close
-MANY_SITES = 100  # beyond which the patience grows with the square of their number
 
 
 @dataclass
@@ -64,4 +63,4 @@ def close_basins(
 
 def _wait(space: Space, scores: Values) -> float:
     """Count the evaluations since the best; in a large space, which has more to try, as fewer."""
-    return (len(scores) - 1 - int(scores.argmin())) / max(1, space.n_sites / MANY_SITES) ** 2
+    return (len(scores) - 1 - int(scores.argmin())) / space.oversize**2

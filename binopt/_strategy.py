@@ -20,7 +20,8 @@ N_INITIAL_POINTS, MAX_PATCHY_POINTS = 10, 24
 N_STARTS = 8  # known designs that a solver is given to start from
 SPARE_CANDIDATES = 128  # rows asked of the solver beyond a batch, to choose distant ones from
 # Most searches count only an improvement by this many standard deviations of the targets. Without
-# that, the countless small chances next to the best design outweigh every bolder step.
+# that, the countless small chances next to the best design outweigh every bolder step. In a
+# large space it shrinks, or it would take so many changes that a result says little of any one.
 MARGIN, BOLD_SHARE = 0.25, 0.7
 MAX_SEARCHES = 8  # for one batch
 MAX_BELIEVED = 128  # of the latest designs in flight
@@ -127,7 +128,7 @@ class Strategy:
         leaders = np.vstack([space.repair(starts, rng), flying])
         leaders = leaders[~fence.bars(leaders)] if fence else leaders
         best = posterior.predict(leaders).min(initial=posterior.targets.max())
-        best -= MARGIN * (rng.random() < BOLD_SHARE)
+        best -= MARGIN / space.oversize**2 * (rng.random() < BOLD_SHARE)
         posterior = posterior.believing(flying) if len(flying) else posterior
         failures = fit.failures.latent() if fit.failures else None
         return Acquisition(posterior, self._acquisition, best, fence, failures), starts

@@ -7,7 +7,6 @@ import numpy as np
 from binopt.solvers._base import Search, Solver
 from binopt.space import Rows, Space, Values, slide
 
-MANY_SITES = 128
 SHORTEST_CROSSING, REDRAWN = 8, (3, 10)  # in sites
 
 
@@ -67,16 +66,15 @@ class ClimbingSolver(Solver):
 
     def search(self, search: Search) -> None:
         """Climb from the starts and from random rows."""
-        is_large = search.space.n_sites > MANY_SITES
-        plan = self._plan(search, LARGE if is_large else SMALL)
+        plan = self._plan(search)
         rows = search.population(plan.n_climbers)
         values = search.score(rows)
         climbers = np.arange(len(rows))
         for step in range(plan.n_steps):
-            trials = _moved(search, rows, plan, is_large)
+            trials = _moved(search, rows, plan)
             scores = search.score(trials.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
             offers = [(trials[climbers, scores.argmin(axis=1)], scores.min(axis=1))]
-            if is_large:
+            if search.space.is_large:
                 merged = _merged(search, rows, values, trials, scores)
                 offers.append((merged, search.score(merged)))
             for offered, their_values in offers:
@@ -86,8 +84,9 @@ class ClimbingSolver(Solver):
                 last, first = values.argmax(), values.argmin()
                 rows[last], values[last] = rows[first], values[first]
 
-    def _plan(self, search: Search, plan: _Plan) -> _Plan:
-        """Return `plan`, with the parameters that were given."""
+    def _plan(self, search: Search) -> _Plan:
+        """Return the plan for this space, with the parameters that were given."""
+        plan = LARGE if search.space.is_large else SMALL
         if not len(search.starts):
             plan = plan._replace(n_steps=32 + search.space.n_sites // plan.sites_a_step)
         given: dict[str, Any] = {
@@ -98,7 +97,7 @@ class ClimbingSolver(Solver):
         return plan._replace(**{name: n for name, n in given.items() if n != "auto"})
 
 
-def _moved(search: Search, climbers: Rows, plan: _Plan, is_large: bool) -> Rows:
+def _moved(search: Search, climbers: Rows, plan: _Plan) -> Rows:
     """Return the trials as (climbers, moves, columns); a kernel is quicker on like rows in turn."""
     space, rng = search.space, search.rng
     rows = np.tile(climbers, (plan.n_moves, 1))
@@ -106,7 +105,7 @@ def _moved(search: Search, climbers: Rows, plan: _Plan, is_large: bool) -> Rows:
     slid, crossed, redrawn, changed = np.split(rows, ends)
     donors = np.vstack([climbers, search.starts])
     moved = [
-        slide(space, slid, rng, short=is_large),
+        slide(space, slid, rng, short=space.is_large),
         _grafted(search, crossed, donors, min(SHORTEST_CROSSING, space.n_sites / 4), space.n_sites),
         _grafted(search, redrawn, search.random_rows(8), *REDRAWN) if len(redrawn) else redrawn,
         space.mutate(changed, rng, rng.geometric(0.75, len(changed))),

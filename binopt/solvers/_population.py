@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Literal
 from binopt.solvers._base import Search, Solver
 from binopt.space import Space
 
-_THOROUGH_SITES = 128  # a larger space is searched no longer than this one, if there are starts
 _LEAST_SWEEPS = 16
 
 
@@ -29,7 +28,7 @@ class PopulationSolver(Solver):
         """
         if self.n_iterations != "auto":
             return self.n_iterations
-        share = min(1, _THOROUGH_SITES / search.space.n_sites) if len(search.starts) else 1
+        share = 1 / search.space.oversize if len(search.starts) else 1
         if compiled:  # each iteration visits every site
             return max(_LEAST_SWEEPS, round(share * self._least_iterations))
         return max(self._least_iterations, round(share * 2 * search.space.n_neighbors))

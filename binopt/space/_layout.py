@@ -16,6 +16,7 @@ from binopt.space._numbers import Real
 from binopt.space._types import Design, Levels, Rows
 
 WHOLE_CHANGE = 0.1  # of its range: a real that differs by this much is one site away
+MANY_SITES = 128
 
 
 class Layout(Coded):
@@ -36,6 +37,8 @@ class Layout(Coded):
         self.blocks = tuple(map(_as_block, entries))
         self.n_columns = checked_width(sum(block.n_columns for block in self.blocks))
         self.n_sites = sum(block.n_sites for block in self.blocks)
+        self.oversize = max(1.0, self.n_sites / MANY_SITES)
+        self.is_large = self.oversize > 1
         self.slices = _consecutive(block.n_columns for block in self.blocks)
         self.site_slices = _consecutive(block.n_sites for block in self.blocks)
 

@@ -52,6 +52,10 @@ class Space(Moves):
         The columns, and the sites, of each.
     n_sites, n_columns : int
         The number of values in a design, and of numbers in a row.
+    is_large : bool
+        Whether there are more than 128 sites, among which searches take shorter steps.
+    oversize : float
+        The number of sites divided by 128, and at least 1.
     size : int or float
         The number of designs, feasible or not; infinite if there is a `Real`.
     is_bit : ndarray of shape (n_columns,)

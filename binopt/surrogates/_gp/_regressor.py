@@ -44,6 +44,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         The precision of the kernel. "auto" is "float64", and inside an optimizer "float32".
     warm_start : bool or "auto", default="auto"
         Keep the hyperparameters until the data has grown by 15%, and then tune on from them.
+        In a large space, growth beyond `max_samples` or 1,000 does not count.
         "auto" is True only inside an optimizer.
     random_state : int or numpy.random.Generator, optional
         Draws the starts of the tuning.
@@ -89,11 +90,12 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         readings = self._readings(rows)
         rows = self._coded(rows)
         tuning = getattr(self, "_tuning", {}) if _is_set(self.warm_start) else {}
-        self._tuning = tuned(tuning, [p for _, p in readings], rows, values, self.random_state)
+        most = MAX_SAMPLES if self.max_samples == "auto" else self.max_samples
+        processes, whole_up_to = [p for _, p in readings], most if self._space.is_large else None
+        self._tuning = tuned(tuning, processes, rows, values, self.random_state, whole_up_to)
         self.blocks_, process = readings[self._tuning["chosen"]]
-        used = select(values, MAX_SAMPLES if self.max_samples == "auto" else self.max_samples)
         z = np.array(self._tuning["z"][self._tuning["chosen"]])
-        self._posterior, self._warp = process.condition(rows, values, z, used)
+        self._posterior, self._warp = process.condition(rows, values, z, select(values, most))
         self._noise = self._posterior.noise * process.noisy
         return self
 

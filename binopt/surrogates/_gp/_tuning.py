@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from binopt.space import Rows, Seed, Values
 from binopt.surrogates._gp._process import Process
 
-MAX_TUNING_SAMPLES = 300
+MAX_TUNING_SAMPLES, MOST_WHOLE = 300, 1000
 GROWTH = 1.15  # of the data, between one tuning and the next
 N_STEPS = 15  # of a tuning that goes on from the last one; a fresh start gets twice as many
 DOUBT = 5.0  # nats that another reading of the rows must gain, as it has more to tune
@@ -20,18 +20,31 @@ YOUNG = 100  # samples; until then the evidence shifts enough to be worth freque
 
 
 def tuned(
-    tuning: dict[str, Any], processes: list[Process], rows: Rows, values: Values, random_state: Seed
+    tuning: dict[str, Any],
+    processes: list[Process],
+    rows: Rows,
+    values: Values,
+    random_state: Seed,
+    whole_up_to: int | None = None,
 ) -> dict[str, Any]:
-    """Return the hyperparameters for this data, given those of the last fit."""
-    n = len(values)
+    """Return the hyperparameters for this data, given those of the last fit.
+
+    A selection from a search lacks the results that led to its designs, and so passes for rough.
+    Among many sites that hides the true structure. With `whole_up_to`, all samples are used, and
+    growth beyond that many brings on no tuning.
+    """
+    n, most = len(values), MAX_TUNING_SAMPLES
     is_warm = _suits(tuning, processes, n)
+    if whole_up_to:
+        most = min(whole_up_to, MOST_WHOLE)
+        n = min(n, most)
     if is_warm and n < max(tuning["n_samples"] + 3, tuning["n_samples"] * GROWTH):
         return tuning
     seed = int(np.random.default_rng(random_state).integers(2**32))
     rng = np.random.default_rng([seed, n])
     # With noise the lowest values are the luckiest, and would make the noise look smaller.
-    candidates = np.arange(n) if processes[0].noisy else select(values, MAX_TUNING_SAMPLES)
-    used = rng.permutation(candidates)[:MAX_TUNING_SAMPLES]
+    candidates = np.arange(len(values)) if processes[0].noisy else select(values, most)
+    used = rng.permutation(candidates)[:most]
     sizes = [len(used)]
     if not is_warm:
         tuning = {"count": 0, "chosen": 0, "z": [None] * len(processes)}

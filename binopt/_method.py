@@ -31,12 +31,7 @@ SOLVERS = {
 # surrogate="auto" is the first that the solver can minimise.
 AUTO_SURROGATES = "gp", "cnn"
 # solver="auto" is the first whose need the model meets.
-AUTO_SOLVERS = {
-    "to_qubo": "annealing",
-    "predict_gradient": "ibo",
-    "latent": "climbing",
-    "predict": "genetic",
-}
+AUTO_SOLVERS = {"to_qubo": "annealing", "predict_gradient": "ibo", "predict": "climbing"}
 
 
 def make_parts(

@@ -52,8 +52,8 @@ class BinaryActiveOptimizer(BaseEstimator):
         "cnn" for a solver that needs gradients, and may improve between releases.
     solver : str or solver, default="auto"
         The search for the model's minimum: "climbing", "ibo", "dpso", "exhaustive", "annealing",
-        "genetic", "bee_colony" or "local". "auto" is climbing on "gp", annealing on a QUBO, IBO on
-        any other model with gradients, and otherwise "genetic".
+        "genetic", "bee_colony" or "local". "auto" is annealing on a QUBO, IBO on any other model
+        with gradients, and otherwise climbing.
     acquisition : {"auto", "mean", "lcb", "ei"}, default="auto"
         What the solver minimises: the prediction, the prediction less two standard deviations,
         or minus the expected improvement. "auto" is "ei" on "gp", "lcb" on any other model that

@@ -17,7 +17,7 @@ from binopt.solvers import DimodSolver
 GROWTH = 1.55
 LEAP = 0.051  # of the data; three of them bring on a tuning of the default
 PERIODIC = ("gp", "fm")  # surrogates that now and then do much more than in other cycles
-AUTO = {"gp": "climbing", "cnn": "ibo", "mlp": "ibo", "fm": "annealing", "forest": "genetic"}
+AUTO = {"gp": "climbing", "cnn": "ibo", "mlp": "ibo", "fm": "annealing", "forest": "climbing"}
 GENERAL = ["climbing", "annealing", "local", "dpso", "genetic", "bee_colony", "exhaustive"]
 SPECIAL = {"ibo": ["cnn", "mlp", "fm"], "dimod": ["fm"]}
 INSTANCES = {

@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
 
+from binopt._guessing import infer_space
 from binopt._history import History, Report, Trial
 from binopt._inputs import (
     check_same_order,
-    infer_space,
     read_designs,
     read_trial_numbers,
     read_values,

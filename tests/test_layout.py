@@ -18,6 +18,7 @@ LAYERS = [
     "_history",
     "_storage",
     "_inputs",
+    "_guessing",
     "_result",
     "_targets",
     "surrogates",

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from binopt._inputs import guess_block
+from binopt._guessing import guess_block
 from binopt.cli._columns import BIT_WORDS, OWN_COLUMNS
 from binopt.cli._exchange import sheet_options
 from binopt.cli._header import BIT_STRING_NAMES, RESULT_NAMES, as_name, as_text, cell_at, find_table

@@ -88,7 +88,7 @@ class IBOSolver(Solver):
         if not hasattr(model, "predict_gradient"):
             raise ValueError(
                 'IBO needs a model with predict_gradient, such as "cnn", "mlp" or "fm". The '
-                'solvers "genetic", "annealing", "local", "dpso" and "bee_colony" take any model.'
+                'solver "climbing" takes any model, as do "genetic", "annealing" and others.'
             )
 
     def search(self, search: Search) -> None:

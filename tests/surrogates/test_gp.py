@@ -203,6 +203,23 @@ def test_a_numpy_bool_switches_noise_on():
     assert first == second != third
 
 
+@pytest.mark.parametrize(("n_bits", "n_used"), [(127, [300, 300]), (129, [320])])
+def test_a_large_space_is_tuned_on_whole_data_until_the_posterior_is_full(
+    monkeypatch, n_bits, n_used
+):
+    sizes = []
+    monkeypatch.setattr(
+        Process, "tune", lambda _, rows, __, starts: sizes.append(len(rows)) or (0.0, starts[0][0])
+    )
+    rows, values = sample(get_benchmark(f"nk-{n_bits}"), 450)
+    model = GPRegressor(max_samples=320, warm_start=True, random_state=0)
+    model.fit(rows[:200], values[:200])
+    sizes.clear()
+    for n in (320, 450):
+        model.fit(rows[:n], values[:n])
+    assert sizes == n_used
+
+
 def test_a_restored_cache_goes_on_as_the_original():
     rows, values = sample(get_benchmark("glass-12"), 40)
     first, second = (GPRegressor(warm_start=True, random_state=0) for _ in range(2))

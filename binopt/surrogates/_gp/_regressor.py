@@ -44,8 +44,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         The precision of the kernel. "auto" is "float64", and inside an optimizer "float32".
     warm_start : bool or "auto", default="auto"
         Keep the hyperparameters until the data has grown by 15%, and then tune on from them.
-        In a large space, growth beyond `max_samples` or 1,000 does not count.
-        "auto" is True only inside an optimizer.
+        In a large space they are kept for good from `max_samples` on, or from 300 or 1,000 if that
+        is less or more. "auto" is True only inside an optimizer.
     random_state : int or numpy.random.Generator, optional
         Draws the starts of the tuning.
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from binopt.space import Rows, Seed, Values
 from binopt.surrogates._gp._process import Process
 
-MAX_TUNING_SAMPLES, MOST_WHOLE = 300, 1000
+MAX_TUNING_SAMPLES = 300
+MOST_WHOLE = 1000  # in its place, where all samples are to be used
 GROWTH = 1.15  # of the data, between one tuning and the next
 N_STEPS = 15  # of a tuning that goes on from the last one; a fresh start gets twice as many
 DOUBT = 5.0  # nats that another reading of the rows must gain, as it has more to tune
@@ -36,7 +37,7 @@ def tuned(
     n, most = len(values), MAX_TUNING_SAMPLES
     is_warm = _suits(tuning, processes, n)
     if whole_up_to:
-        most = min(whole_up_to, MOST_WHOLE)
+        most = max(most, min(whole_up_to, MOST_WHOLE))
         n = min(n, most)
     if is_warm and n < max(tuning["n_samples"] + 3, tuning["n_samples"] * GROWTH):
         return tuning

@@ -65,7 +65,7 @@ class ClimbingSolver(Solver):
         self._check_counts("population_size", "n_iterations", "n_moves", auto=True)
 
     def search(self, search: Search) -> None:
-        """Climb from the starts and from random rows."""
+        """Climb from the starts, and from random rows if there are more climbers."""
         plan = self._plan(search)
         rows = search.population(plan.n_climbers)
         values = search.score(rows)

@@ -13,6 +13,7 @@ from sklearn.gaussian_process.kernels import RBF
 from binopt.objectives import get_benchmark
 from binopt.space import Binary, Categorical, Integer, Real, Space, as_space
 from binopt.surrogates import GPRegressor
+from binopt.surrogates._gp import _tuning
 from binopt.surrogates._gp._process import Posterior, Process
 from binopt.surrogates._gp._spectrum import _transform
 from binopt.surrogates._gp._warp import Warp
@@ -67,6 +68,7 @@ def test_the_posterior_is_the_conditional_of_the_joint_normal(blocks):
     evidence = multivariate_normal(cov=known).logpdf(warp.targets) + warp.log_jacobian
     loss = process.loss(rows[:15], values[:15])(z)[0]
     assert loss - z @ z / 2 + 7.5 * np.log(2 * np.pi) == pytest.approx(-evidence, abs=1e-4)
+    assert posterior.surprise() - warp.log_jacobian == pytest.approx(loss - z @ z / 2, abs=1e-4)
 
 
 @pytest.mark.parametrize("blocks", [SPACES[0], SPACES[1], SPACES[-1]], ids=repr)
@@ -203,21 +205,30 @@ def test_a_numpy_bool_switches_noise_on():
     assert first == second != third
 
 
-@pytest.mark.parametrize(("n_bits", "n_used"), [(127, [300, 300]), (129, [320])])
-def test_a_large_space_is_tuned_on_whole_data_until_the_posterior_is_full(
-    monkeypatch, n_bits, n_used
-):
-    sizes = []
-    monkeypatch.setattr(
-        Process, "tune", lambda _, rows, __, starts: sizes.append(len(rows)) or (0.0, starts[0][0])
-    )
-    rows, values = sample(get_benchmark(f"nk-{n_bits}"), 450)
-    model = GPRegressor(max_samples=320, warm_start=True, random_state=0)
-    model.fit(rows[:200], values[:200])
-    sizes.clear()
-    for n in (320, 450):
-        model.fit(rows[:n], values[:n])
-    assert sizes == n_used
+@pytest.fixture
+def late_signal(monkeypatch):
+    """Return a model of a large space that is full of flat values, and data that goes on."""
+    monkeypatch.setattr(_tuning, "TUNING_SAMPLES", (40, 40))
+    rows = Space(129).sample(200, np.random.default_rng(0))
+    rows[:99, 7] = 0
+    model = GPRegressor(max_samples=np.int64(80), warm_start=True, random_state=0)
+    return model.fit(rows[:100], rows[:100, 7]), rows
+
+
+def test_a_large_space_still_learns_what_shows_late(late_signal):
+    model, rows = late_signal
+    assert model.fit(rows[:160], rows[:160, 7]).score(rows[160:], rows[160:, 7]) > 0.9
+    assert json.loads(json.dumps(model.cache()))["n_samples"] == 160
+
+
+def test_a_tuning_that_suits_the_posterior_worse_is_dropped(late_signal, monkeypatch):
+    model, rows = late_signal
+    good = model.fit(rows[:160], rows[:160, 7]).cache()
+    monkeypatch.setattr(Process, "tune", lambda self, *_: (0.0, np.ones(self.n_parameters)))
+    assert model.fit(rows, rows[:, 7]).cache() == good | {
+        "count": good["count"] + 1,
+        "n_samples": 200,
+    }
 
 
 def test_a_restored_cache_goes_on_as_the_original():

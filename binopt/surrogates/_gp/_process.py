@@ -151,6 +151,11 @@ class Posterior:
         mean, std = np.hstack([np.empty((2, 0)), *map(self._moments, _chunks(rows))])
         return (mean, std) if return_std else mean
 
+    def surprise(self) -> float:
+        """Return −log of the density of the targets, but for a constant."""
+        whitened, scales = self._whitened_targets.astype(float), self._whitener.diagonal()
+        return float(whitened @ whitened / 2 - np.log(scales, dtype=float).sum())
+
     @_one_thread()
     def believing(self, rows: Rows) -> Self:
         """Return the posterior as it would be if `rows` turned out as predicted.

@@ -44,8 +44,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         The precision of the kernel. "auto" is "float64", and inside an optimizer "float32".
     warm_start : bool or "auto", default="auto"
         Keep the hyperparameters until the data has grown by 15%, and then tune on from them.
-        In a large space they are kept for good from `max_samples` on, or from 300 or 1,000 if that
-        is less or more. "auto" is True only inside an optimizer.
+        "auto" is True only inside an optimizer.
     random_state : int or numpy.random.Generator, optional
         Draws the starts of the tuning.
 
@@ -91,8 +90,9 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         rows = self._coded(rows)
         tuning = getattr(self, "_tuning", {}) if _is_set(self.warm_start) else {}
         most = MAX_SAMPLES if self.max_samples == "auto" else self.max_samples
-        processes, whole_up_to = [p for _, p in readings], most if self._space.is_large else None
-        self._tuning = tuned(tuning, processes, rows, values, self.random_state, whole_up_to)
+        room = most if self._space.is_large else 0
+        processes = [process for _, process in readings]
+        self._tuning = tuned(tuning, processes, rows, values, self.random_state, room)
         self.blocks_, process = readings[self._tuning["chosen"]]
         z = np.array(self._tuning["z"][self._tuning["chosen"]])
         self._posterior, self._warp = process.condition(rows, values, z, select(values, most))

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from binopt.space import Rows, Seed, Values
 from binopt.surrogates._gp._process import Process
 
-MAX_TUNING_SAMPLES = 300
-MOST_WHOLE = 1000  # in its place, where all samples are to be used
+TUNING_SAMPLES = 300, 1000  # the most, as a rule; and in a large space, whose structure takes more
+MAX_TUNING_NUMBERS = 2 * 10**6  # in those samples' rows
 GROWTH = 1.15  # of the data, between one tuning and the next
 N_STEPS = 15  # of a tuning that goes on from the last one; a fresh start gets twice as many
 DOUBT = 5.0  # nats that another reading of the rows must gain, as it has more to tune
@@ -21,40 +21,47 @@ YOUNG = 100  # samples; until then the evidence shifts enough to be worth freque
 
 
 def tuned(
-    tuning: dict[str, Any],
+    last: dict[str, Any],
     processes: list[Process],
     rows: Rows,
     values: Values,
     random_state: Seed,
-    whole_up_to: int | None = None,
+    room: int = 0,
 ) -> dict[str, Any]:
-    """Return the hyperparameters for this data, given those of the last fit.
+    """Return the hyperparameters for this data, given those of the `last` fit.
 
-    A selection from a search lacks the results that led to its designs, and so passes for rough.
-    Among many sites that hides the true structure. With `whole_up_to`, all samples are used, and
-    growth beyond that many brings on no tuning.
+    In a large space, `room` is the number of samples that the posterior takes.
     """
-    n, most = len(values), MAX_TUNING_SAMPLES
-    is_warm = _suits(tuning, processes, n)
-    if whole_up_to:
-        most = max(most, min(whole_up_to, MOST_WHOLE))
-        n = min(n, most)
-    if is_warm and n < max(tuning["n_samples"] + 3, tuning["n_samples"] * GROWTH):
-        return tuning
+    n, tuning, noisy = len(values), last, processes[0].noisy
+    is_warm = _suits(last, processes, n)
+    if is_warm and n < max(last["n_samples"] + 3, last["n_samples"] * GROWTH):
+        return last
     seed = int(np.random.default_rng(random_state).integers(2**32))
     rng = np.random.default_rng([seed, n])
+    most = int(np.clip(min(room, MAX_TUNING_NUMBERS // rows.shape[1]), *TUNING_SAMPLES))
     # With noise the lowest values are the luckiest, and would make the noise look smaller.
-    candidates = np.arange(len(values)) if processes[0].noisy else select(values, most)
-    used = rng.permutation(candidates)[:most]
+    used = rng.permutation(np.arange(n) if noisy else select(values, most))[:most]
     sizes = [len(used)]
     if not is_warm:
         tuning = {"count": 0, "chosen": 0, "z": [None] * len(processes)}
-    if not is_warm or n > 2 * tuning["n_samples"]:
+    if not is_warm or n > 2 * last["n_samples"]:
         # Starts are cheap on part of the data, where the evidence also has fewer peaks.
         sizes = [size for size in (40, 60, 90, 150) if size < len(used)] + sizes
     for size in sizes:
         tuning = _tune_once(tuning, processes, rows[used[:size]], values[used[:size]], rng)
+    if is_warm and not noisy and most < min(n, room):
+        # A selection lacks the results that led the search to its designs, and so passes for
+        # rougher than the objective is. The fuller data of the posterior has the last word.
+        fuller = select(values, room)
+        better = min(last, tuning, key=lambda t: _loss(t, processes, rows[fuller], values[fuller]))
+        tuning = better | {"count": tuning["count"]}
     return tuning | {"n_samples": n}
+
+
+def _loss(tuning: dict[str, Any], processes: list[Process], rows: Rows, values: Values) -> float:
+    z = np.array(tuning["z"][tuning["chosen"]])
+    posterior, warp = processes[tuning["chosen"]].condition(rows, values, z)
+    return posterior.surprise() - warp.log_jacobian + z @ z / 2
 
 
 def _tune_once(

@@ -207,28 +207,28 @@ def test_a_numpy_bool_switches_noise_on():
 
 @pytest.fixture
 def late_signal(monkeypatch):
-    """Return a model of a large space that is full of flat values, and data that goes on."""
-    monkeypatch.setattr(_tuning, "TUNING_SAMPLES", (40, 40))
-    rows = Space(129).sample(200, np.random.default_rng(0))
-    rows[:99, 7] = 0
-    model = GPRegressor(max_samples=np.int64(80), warm_start=True, random_state=0)
-    return model.fit(rows[:100], rows[:100, 7]), rows
+    """Return a model of a large space that filled up on flat values and then met a signal."""
+    monkeypatch.setattr(_tuning, "TUNING_SAMPLES", (100, 100))
+    rows = Space(129).sample(400, np.random.default_rng(0))
+    rows[:149, 7] = 0
+    values = rows[:, 7] * (1 + rows[:, 20:24].sum(axis=1))
+    model = GPRegressor(max_samples=np.int64(140), warm_start=True, random_state=0)
+    for n in (150, 320):
+        model.fit(rows[:n], values[:n])
+    return model, rows, values
 
 
 def test_a_large_space_still_learns_what_shows_late(late_signal):
-    model, rows = late_signal
-    assert model.fit(rows[:160], rows[:160, 7]).score(rows[160:], rows[160:, 7]) > 0.9
-    assert json.loads(json.dumps(model.cache()))["n_samples"] == 160
+    model, rows, values = late_signal
+    assert model.score(rows[320:], values[320:]) > 0.8
+    assert json.loads(json.dumps(model.cache()))["n_samples"] == 320
 
 
 def test_a_tuning_that_suits_the_posterior_worse_is_dropped(late_signal, monkeypatch):
-    model, rows = late_signal
-    good = model.fit(rows[:160], rows[:160, 7]).cache()
+    model, rows, values = late_signal
+    good = model.cache()
     monkeypatch.setattr(Process, "tune", lambda self, *_: (0.0, np.ones(self.n_parameters)))
-    assert model.fit(rows, rows[:, 7]).cache() == good | {
-        "count": good["count"] + 1,
-        "n_samples": 200,
-    }
+    assert model.fit(rows, values).cache() == good | {"count": good["count"] + 1, "n_samples": 400}
 
 
 def test_a_restored_cache_goes_on_as_the_original():

@@ -62,7 +62,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         What to propose when the solver's best design is known already.
     n_initial_points : int or "auto", default="auto"
         Designs are random until this many have been told, asked for or not. "auto" is 10;
-        for "gp" it is one for every two sites, up to 24, and they vary in grain and composition.
+        for "gp" it is half the sites, from 10 to 24, and they vary in grain and composition.
     direction : {"minimize", "maximize"}, default="minimize"
         Results always show the user's own sign.
     constraints : sequence, default=()

@@ -4,10 +4,10 @@ from . import plots as plots
 from . import solvers as solvers
 from . import space as space
 from . import surrogates as surrogates
-from ._minimize import minimize as minimize
+from ._execution import minimize as minimize
 from ._optimizer import BinaryActiveOptimizer as BinaryActiveOptimizer
 from ._optimizer import SpaceExhausted as SpaceExhausted
-from ._result import Result as Result
+from ._study import Result as Result
 from .space import NoFeasibleDesign as NoFeasibleDesign
 
 __version__: str

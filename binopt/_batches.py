@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from binopt._history import History
+from binopt._study import Study
 from binopt.space import Rows, Values
 
 MAX_PENDING = 1024  # of the latest designs in flight, which new ones keep their distance from
@@ -16,7 +16,7 @@ def spread(
     n: int,
     objective: Any,
     pending: Rows,
-    history: History,
+    history: Study,
     rng: np.random.Generator,
 ) -> Rows:
     """Take the best `n` of a solver's rows that keep their distance, or else the most distant."""

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from binopt._acquisition import gives_std
-from binopt._history import History
+from binopt._study import Study
 from binopt._targets import Targets
 from binopt.space import Rows, Values
 
@@ -53,7 +53,7 @@ class Model:
         self._n_corrections = 0
         self._latest: tuple[Fit, dict[str, Any]] | None = None
 
-    def fitted(self, history: History, *, keep: bool) -> Fit:
+    def fitted(self, history: Study, *, keep: bool) -> Fit:
         """Return a fit to all of `history`; with `keep`, later fits go on from it."""
         if self._latest is None or self._latest[0].revision != history.revision:
             if not history.has_value:
@@ -80,7 +80,7 @@ class Model:
                 if hasattr(part, "restore") and isinstance(cache.get(name), dict):
                     part.restore(cache[name])
 
-    def _fit(self, parts: dict[str, Any], history: History) -> Fit:
+    def _fit(self, parts: dict[str, Any], history: Study) -> Fit:
         rows, targets = history.rows, Targets(self._sign * history.values, self._log)
         apart = np.isnan(history.values) & ("failures" in parts)
         parts["values"].fit(rows[~apart], targets.values[~apart])

@@ -14,7 +14,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
 
 from binopt._guessing import infer_space
-from binopt._history import History, Report, Trial
 from binopt._inputs import (
     check_same_order,
     read_designs,
@@ -24,9 +23,8 @@ from binopt._inputs import (
     warn_of_blanks,
 )
 from binopt._method import check_choice
-from binopt._result import SIGNS, Result, summarize
-from binopt._storage import StoredHistory, StudyFile
 from binopt._strategy import Strategy
+from binopt._study import SIGNS, Report, Result, StoredStudy, Study, StudyFile, Trial, summarize
 from binopt.space import Design, Rows, Seed, Space, SpaceLike, Values, as_plain, as_space
 
 MAX_BATCH = 10_000
@@ -116,7 +114,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         self.random_state = random_state
 
     # Both are made on first use, since a scikit-learn constructor only stores.
-    _history: History | None = None
+    _history: Study | None = None
     _strategy: Strategy | None = None
 
     def ask(self, n_points: int | None = None) -> Design | list[Design]:
@@ -129,7 +127,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         SpaceExhausted
             If no design is left.
         """
-        return self._designs([trial.row for trial in self._hand_out(_count(n_points))], n_points)
+        return self._designs([trial.row for trial in self.hand_out(_count(n_points))], n_points)
 
     def suggest(self, n_points: int | None = None) -> Design | list[Design]:
         """Return what `ask` would, and change nothing."""
@@ -163,11 +161,11 @@ class BinaryActiveOptimizer(BaseEstimator):
             raise TypeError("tell needs a value: tell(x, y) or tell(y=y, trial=number).")
         reports = self._reports(x, y, trial, info)
         warn_of_blanks(y)
-        self._study.record(reports, "replace" if replace else "refuse", **self._column_notes(x))
+        self.study_.record(reports, "replace" if replace else "refuse", **self._column_notes(x))
 
     def cancel(self, x: Any = _NOT_GIVEN, *, trial: ArrayLike | None = None) -> None:
         """Withdraw pending designs, by design or by number. They may be asked for again."""
-        self._study.cancel(*self._identify(x, trial)[:2])
+        self.study_.cancel(*self._identify(x, trial)[:2])
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Start afresh from the designs `X` and their values `y`, and return the optimizer.
@@ -180,7 +178,7 @@ class BinaryActiveOptimizer(BaseEstimator):
                 "add the data to it with tell(X, y)."
             )
         space = as_space(infer_space(X) if self.space is None else self.space, self.constraints)
-        history, strategy = History(space), self._make_strategy(space, self.random_state)
+        history, strategy = Study(space), self._make_strategy(space, self.random_state)
         rows, _ = read_designs(X, space)
         told = zip(rows, read_values(y, len(rows)), strict=True)
         check_same_order(y, X=X)
@@ -204,7 +202,7 @@ class BinaryActiveOptimizer(BaseEstimator):
             told = len(self.yi)
             cause = f"all {told} evaluations have failed" if told else "no value has been told"
             raise ValueError(f"There is no result yet: {cause}.")
-        if not (result := self._summarize()).success:
+        if not (result := self.summarize()).success:
             raise ValueError(
                 "There is no result yet: no design with a value meets the constraints."
             )
@@ -249,7 +247,7 @@ class BinaryActiveOptimizer(BaseEstimator):
     @property
     def space_(self) -> Space:
         """The space, as a `Space`."""
-        return self._study.space
+        return self.study_.space
 
     @property
     def surrogate_(self) -> Any:
@@ -266,7 +264,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         return history is not None and history.has_value
 
     @property
-    def _study(self) -> History:
+    def study_(self) -> Study:
         """The history, as this process last saw it."""
         if self._history is None:
             space = None if self.space is None else as_space(self.space, self.constraints)
@@ -275,24 +273,24 @@ class BinaryActiveOptimizer(BaseEstimator):
             elif space is None:
                 raise NotFittedError("The optimizer has no space: pass one, or call fit(X, y).")
             else:
-                self._history = History(space)
+                self._history = Study(space)
         return self._history
 
-    def _current(self) -> History:
+    def _current(self) -> Study:
         """Return the history, with what other processes have added."""
-        self._study.refresh()
-        return self._study
+        self.study_.refresh()
+        return self.study_
 
-    def _known(self) -> History | None:
+    def _known(self) -> Study | None:
         """Return the current history if there is one, and start none."""
         if self._history is None and (self.storage is None or StudyFile(self.storage).is_blank):
             return None
         return self._current()
 
-    def _open(self, file: StudyFile, space: Space | None) -> StoredHistory:
+    def _open(self, file: StudyFile, space: Space | None) -> StoredStudy:
         check_choice("direction", self.direction, SIGNS)
         if space is None:
-            space = as_space(StoredHistory.space_in(file), self.constraints)
+            space = as_space(StoredStudy.space_in(file), self.constraints)
         else:
             seed: Any = self.random_state
             if not isinstance(seed, Integral):
@@ -301,11 +299,11 @@ class BinaryActiveOptimizer(BaseEstimator):
                 self._make_strategy(space, seed)  # wrong parameters must not become the study's
             method = {name: as_plain(getattr(self, name)) for name in METHOD}
             named = {name: part for name, part in method.items() if isinstance(part, str | int)}
-            StoredHistory.create(file, space, self.direction, int(seed), named)
-        return StoredHistory(file, space, self.direction)
+            StoredStudy.create(file, space, self.direction, int(seed), named)
+        return StoredStudy(file, space, self.direction)
 
     def _keep_history(
-        self, history: History, space: Any, constraints: Any, storage: Any, **_: Any
+        self, history: Study, space: Any, constraints: Any, storage: Any, **_: Any
     ) -> None:
         """Carry the history over to these parameters, or raise if it would be lost."""
         if self.storage is not None or not history.trials:
@@ -327,7 +325,7 @@ class BinaryActiveOptimizer(BaseEstimator):
     @property
     def _plan(self) -> Strategy:
         if self._strategy is None:
-            notes, seed = self._study.notes, self.random_state
+            notes, seed = self.study_.notes, self.random_state
             if not isinstance(seed, Integral):
                 seed = notes.get("seed", seed)
             strategy = self._make_strategy(self.space_, seed)
@@ -341,10 +339,10 @@ class BinaryActiveOptimizer(BaseEstimator):
         del parameters["constraints"], parameters["storage"]
         return Strategy(**parameters)
 
-    def _summarize(self, use_model: bool = True) -> Result:
+    def summarize(self, use_model: bool = True) -> Result:
         """Return the result so far, even if it has no winner."""
         check_choice("direction", self.direction, SIGNS)
-        history = self._study
+        history = self.study_
         scores = history.values.copy()
         if use_model and self.noisy and history.has_value:
             estimates = self._plan.model.fitted(history, keep=False).predict(history.rows)
@@ -357,7 +355,7 @@ class BinaryActiveOptimizer(BaseEstimator):
             if x is _NOT_GIVEN:
                 raise TypeError("Say which design is meant, by x or by trial=number.")
             # Another process may have told the first table, and so named the sites.
-            history = self._current() if hasattr(x, "loc") else self._study
+            history = self._current() if hasattr(x, "loc") else self.study_
             rows, is_one = read_designs(x, history.space, history.columns)
             return rows, None, is_one
         numbers, is_one = read_trial_numbers(trial)
@@ -382,7 +380,7 @@ class BinaryActiveOptimizer(BaseEstimator):
 
     def _column_notes(self, x: Any) -> dict[str, Any]:
         """Return the note that names the sites, if `x` is the first table to do so."""
-        labels = None if self._study.columns else site_labels(x, self.space_)
+        labels = None if self.study_.columns else site_labels(x, self.space_)
         fit_to_keep = self.storage is None or all(type(each) in (str, int) for each in labels or [])
         return {"columns": labels} if labels and fit_to_keep else {}
 
@@ -395,7 +393,7 @@ class BinaryActiveOptimizer(BaseEstimator):
             raise SpaceExhausted(f"All {which} designs are known or pending.")
         return rows
 
-    def _hand_out(self, n: int, run: int | None = None, max_calls: float = math.inf) -> list[Trial]:
+    def hand_out(self, n: int, run: int | None = None, max_calls: float = math.inf) -> list[Trial]:
         """Start up to `n` trials; none only if the calls of `minimize` have reached `max_calls`.
 
         The model works while the store is unlocked, so another process may take the same designs
@@ -405,8 +403,8 @@ class BinaryActiveOptimizer(BaseEstimator):
         while True:
             rows = self._next_rows(n + next(spares), keep=True)
             notes = {} if self.storage is None else {"cache": self._plan.model.cache()}
-            trials = self._study.hand_out(rows, min(n, len(rows)), run, max_calls, **notes)
-            if trials or self._study.n_calls >= max_calls:
+            trials = self.study_.hand_out(rows, min(n, len(rows)), run, max_calls, **notes)
+            if trials or self.study_.n_calls >= max_calls:
                 return trials
 
     def _designs(self, rows: ArrayLike, n_points: int | None) -> Design | list[Design]:

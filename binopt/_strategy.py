@@ -10,10 +10,9 @@ from sklearn.utils import check_scalar
 from binopt._acquisition import Acquisition
 from binopt._batches import spread
 from binopt._fences import Fence, close_basins, keep_close
-from binopt._history import History
 from binopt._method import check_choice, make_parts
 from binopt._model import Fit, Model
-from binopt._result import SIGNS
+from binopt._study import SIGNS, Study
 from binopt.space import NoFeasibleDesign, Rows, Seed, Space, Values, patchy_rows
 
 N_INITIAL_POINTS, MAX_PATCHY_POINTS = 10, 24
@@ -62,7 +61,7 @@ class Strategy:
         if self._is_patchy:
             self._n_initial = max(N_INITIAL_POINTS, min(space.n_sites // 2, MAX_PATCHY_POINTS))
 
-    def next_rows(self, history: History, n: int, *, keep: bool) -> Rows:
+    def next_rows(self, history: Study, n: int, *, keep: bool) -> Rows:
         """Return `n` rows that are neither known nor pending, or all that are left."""
         # Nothing but the counts goes into the random numbers, so looking never changes a run.
         rng = np.random.default_rng([self._seed, len(history.trials), len(history.told)])
@@ -79,7 +78,7 @@ class Strategy:
         """Tell whether there is anything to learn: two outcomes, and the first designs done."""
         return len(values) >= self._n_initial and len(np.unique(values)) > 1
 
-    def _minima(self, history: History, fit: Fit, n: int, rng: np.random.Generator) -> Rows:
+    def _minima(self, history: Study, fit: Fit, n: int, rng: np.random.Generator) -> Rows:
         """Return at most `n` low rows of the acquisition, apart from each other and the pending."""
         scores = self._scores(history, fit)
         flying = pending = history.pending_rows
@@ -102,7 +101,7 @@ class Strategy:
             flying = np.vstack([flying, rows[:size]])
         return flying[len(pending) :]
 
-    def _scores(self, history: History, fit: Fit) -> Values:
+    def _scores(self, history: Study, fit: Fit) -> Values:
         """Rate each told design as one to build on and to beat; the lowest is the best."""
         scores = fit.targets.values
         if self._noisy:  # the luckiest draw is not the design to build on
@@ -112,7 +111,7 @@ class Strategy:
         return np.where(np.isnan(history.values), np.inf, scores) if self._noisy else scores
 
     def _landscape(
-        self, history: History, fit: Fit, scores: Values, flying: Rows, rng: np.random.Generator
+        self, history: Study, fit: Fit, scores: Values, flying: Rows, rng: np.random.Generator
     ) -> tuple[Any, Rows]:
         """Return what one search is to minimise, and the known rows for it to start from."""
         space, known = history.space, history.rows

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from binopt._result import SIGNS, Result
+from binopt._study import SIGNS, Result
 
 __all__ = ["StopAtDeadline", "StopAtValue", "StopOnNoProgress"]
 

@@ -434,7 +434,7 @@ def interrupt(action, n_lines):
 
     def trace(frame, event, _):
         nonlocal n_lines
-        if not frame.f_globals["__name__"].startswith(("binopt._history", "binopt._storage")):
+        if not frame.f_globals["__name__"].startswith("binopt._study"):
             return None
         # Python takes no signal between the end of a `with` block and its exit.
         line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)

@@ -20,7 +20,7 @@ from sklearn.linear_model import LinearRegression
 from threadpoolctl import ThreadpoolController, threadpool_info
 
 import binopt
-from binopt._workers._threads import THREAD_VARIABLES
+from binopt._execution._threads import THREAD_VARIABLES
 
 minimize = partial(
     binopt.minimize, surrogate=LinearRegression(), n_initial_points=999, random_state=0
@@ -113,7 +113,7 @@ def test_each_trouble_of_a_worker_is_one_failure_and_harms_no_other(tmp_path, ca
 def three_cores(monkeypatch):
     for name in THREAD_VARIABLES:
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("binopt._workers._threads.cpu_count", lambda: 3)
+    monkeypatch.setattr("binopt._execution._threads.cpu_count", lambda: 3)
 
 
 def test_workers_share_the_cores_and_leave_the_settings_here_alone(three_cores, monkeypatch):
@@ -208,7 +208,7 @@ def test_a_worker_that_cannot_start_fails_no_design(tmp_path, monkeypatch):
     options = {"timeout": 60, "storage": tmp_path / "run.db"}
     with pytest.raises(OSError, match="status 3 at its start"):
         minimize(Fatal(), 4, **options)
-    monkeypatch.setattr("binopt._workers._process._Child", no_more_files)
+    monkeypatch.setattr("binopt._execution._process._Child", no_more_files)
     with pytest.raises(OSError, match=r"Cannot start a worker.*open files"):
         minimize(sum, 4, **options)
     study = binopt.BinaryActiveOptimizer(storage=options["storage"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from binopt._history import Report
+from binopt._study import Report
 from binopt.cli._columns import blank_sheet
 from binopt.cli._numbers import read_number
 from binopt.cli._sheets import sheet_writer
@@ -29,11 +29,11 @@ def ask(study: str, n: int, as_csv: bool, output: Path | None, force: bool) -> N
     """Hand out designs to evaluate, one JSON line each."""
     write_sheet = sheet_writer(output, force)
     optimizer = open_optimizer(study)
-    trials = optimizer._hand_out(n)
+    trials = optimizer.hand_out(n)
     if len(trials) < n:
         say(f"Only {len(trials)} designs were left.")
     if as_csv or output:
-        write_sheet(blank_sheet(optimizer._study, trials))
+        write_sheet(blank_sheet(optimizer.study_, trials))
         return
     designs = optimizer.space_.inverse_transform([trial.row for trial in trials])
     for trial, x in zip(trials, designs, strict=True):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binopt._history import History, Trial
+from binopt._study import Study, Trial
 from binopt.cli._numbers import loosely, read_number
 from binopt.space import Block, Categorical, Levels
 
@@ -90,16 +90,16 @@ def _caseless(text: str) -> str:
     return loosely(text).casefold()
 
 
-def site_cells(history: History) -> list[Cells]:
+def site_cells(history: Study) -> list[Cells]:
     blocks = history.space.blocks
     return [cells for cells in map(Cells, blocks) for _ in range(cells.block.n_sites)]
 
 
-def site_names(history: History) -> list[str]:
+def site_names(history: Study) -> list[str]:
     return list(map(str, history.columns or history.space.site_names))
 
 
-def own_names(history: History) -> dict[str, str]:
+def own_names(history: Study) -> dict[str, str]:
     """Return the header of each of `OWN_COLUMNS`: ``y_`` for y if a site is called that."""
     taken, names = {name.lower() for name in site_names(history)}, {}
     for column in OWN_COLUMNS:
@@ -109,13 +109,13 @@ def own_names(history: History) -> dict[str, str]:
     return names
 
 
-def blank_sheet(history: History, trials: Sequence[Trial]) -> Iterator[list[Any]]:
+def blank_sheet(history: Study, trials: Sequence[Trial]) -> Iterator[list[Any]]:
     """Yield the rows of a sheet for the laboratory to fill in."""
     n_columns = history.space.n_sites + 2
     return (row[:n_columns] for row in full_sheet(history, trials))
 
 
-def full_sheet(history: History, trials: Sequence[Trial]) -> Iterator[list[Any]]:
+def full_sheet(history: Study, trials: Sequence[Trial]) -> Iterator[list[Any]]:
     """Yield a header, and a row for each trial."""
     number, *others = own_names(history).values()
     yield [number, *site_names(history), *others]

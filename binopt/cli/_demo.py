@@ -26,7 +26,7 @@ def demo(name: str, calls: int, seed: int, output: Path | None, force: bool) -> 
     The default is the paper's window coating, 24 layers of four materials. Others are diode,
     alloy, filter2-N, labs-N, glass-N and nk-N, for N bits.
     """
-    from binopt._minimize import minimize
+    from binopt._execution import minimize
     from binopt.objectives import MultilayerFilter, get_benchmark
     from binopt.plots import check_report_path, write_report
 

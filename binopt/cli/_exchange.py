@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from binopt._history import History
+from binopt._study import Study
 from binopt.cli._columns import full_sheet, own_names
 from binopt.cli._header import Header, Table, as_name, find_table, result_names
 from binopt.cli._matching import by_designs, by_numbers
@@ -90,21 +90,21 @@ def import_(
         say(f"The trials {left} are still pending; if these rows stand for them, use --as-run.")
 
 
-def _find_results(grids: list[Grid], history: History, chosen: str | None) -> tuple[Table, Header]:
+def _find_results(grids: list[Grid], history: Study, chosen: str | None) -> tuple[Table, Header]:
     """Find the results. A sheet that ``ask`` wrote has them in y, whatever name is `chosen`."""
     wanted, own = result_names(history, chosen), own_names(history)
     table = find_table(grids, wanted, or_else=[own["trial"], own["y"]])
     return table, Header(history, table.titles, [*wanted, own["y"]])
 
 
-def _column_notes(header: Header, history: History) -> dict[str, Any]:
+def _column_notes(header: Header, history: Study) -> dict[str, Any]:
     """Keep the first names, as for a data frame, since the next sheet may be in another order."""
     names = [header.titles[column] for column in header.sites]
     are_first = header.is_by_order and not history.columns and len(set(names)) == len(names)
     return {"columns": names} if are_first else {}
 
 
-def _still_pending(history: History, numbers: list[Any]) -> list[int]:
+def _still_pending(history: Study, numbers: list[Any]) -> list[int]:
     return sorted({trial.number for trial in history.pending}.intersection(numbers))
 
 

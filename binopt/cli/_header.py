@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from binopt._history import History
+from binopt._study import Study
 from binopt.cli._columns import own_names, site_names
 from binopt.cli._numbers import loosely
 from binopt.cli._sheets import Grid
@@ -26,7 +26,7 @@ class Table(NamedTuple):
     lines: list[Line]
 
 
-def result_names(history: History, chosen: str | None) -> list[str]:
+def result_names(history: Study, chosen: str | None) -> list[str]:
     """Return the names that the column of results may have, the best first."""
     if chosen is not None:
         return [chosen]
@@ -72,7 +72,7 @@ def find_table(grids: list[Grid], wanted: list[str], or_else: Sequence[str] = ()
 class Header:
     """The columns of a table by their meaning, each as its index."""
 
-    def __init__(self, history: History, cells: Sequence[Any], wanted: list[str]) -> None:
+    def __init__(self, history: Study, cells: Sequence[Any], wanted: list[str]) -> None:
         self.titles = list(map(as_text, cells))
         self._left = {index: as_name(cell) for index, cell in enumerate(cells) if as_name(cell)}
         self._by_name: dict[str, list[int]] = {}
@@ -104,7 +104,7 @@ class Header:
                 return found[0]
         return None
 
-    def _find_design(self, history: History) -> None:
+    def _find_design(self, history: Study) -> None:
         """Find the column of each site, or else that of the bit strings, or neither."""
         space, names, others = history.space, site_names(history), dict(self._left)
         found = [self._take(*each) for each in zip(names, space.site_names, strict=True)]

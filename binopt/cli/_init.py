@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from binopt._storage import StoredHistory, StudyFile
+from binopt._study import StoredStudy, StudyFile
 from binopt.cli._sheets import read_bytes
 from binopt.cli._study import say, study_argument
 from binopt.space import Binary, Space
@@ -41,7 +41,7 @@ def init(study: str, bits: str | None, space_file: Path | None, **options: Any) 
     method = settings.get("method", {})
     seed = settings.get("seed", secrets.randbits(32))
     _check(space, direction, seed, method)
-    if not StoredHistory.create(StudyFile(study), space, direction, seed, method):
+    if not StoredStudy.create(StudyFile(study), space, direction, seed, method):
         raise ValueError(f"{study} exists already, and is left as it is.")
     say(f"Started {study}, to {direction} over {space}.")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from binopt._history import History, Report
+from binopt._study import Report, Study
 from binopt.cli._columns import site_names
 from binopt.cli._study import MAX_FAULTS, refuse
 
@@ -24,7 +24,7 @@ def by_designs(reports: dict[int, Report]) -> list[Report]:
 
 
 def by_numbers(
-    reports: dict[int, Report], history: History, as_run: bool
+    reports: dict[int, Report], history: Study, as_run: bool
 ) -> tuple[list[Report], list[int]]:
     """Return the reports to record, and the trials in whose place other designs were run."""
     trials = history.trials
@@ -45,7 +45,7 @@ def by_numbers(
     return matched, sorted(set(strays.values()))
 
 
-def _is_stray(report: Report, history: History) -> bool:
+def _is_stray(report: Report, history: Study) -> bool:
     if report.number is None or report.row is None:
         return False
     if report.number >= len(history.trials):
@@ -53,7 +53,7 @@ def _is_stray(report: Report, history: History) -> bool:
     return np.abs(history.trials[report.number].row - report.row).max() > ROUNDING
 
 
-def _difference(report: Report, history: History) -> str:
+def _difference(report: Report, history: Study) -> str:
     """Say where a stray row first differs from the trial that it names."""
     assert report.number is not None
     assert report.row is not None

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import psutil
 
-from binopt._workers import Outcome, SetupError, Task, describe_exit, kill_offspring
+from binopt._execution import Outcome, SetupError, Task, describe_exit, kill_offspring
 from binopt.cli._numbers import read_number
 from binopt.cli._study import gist, to_json
 

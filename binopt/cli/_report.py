@@ -28,7 +28,7 @@ def report(study: str, output: Path | None, force: bool, no_model: bool) -> None
     history = open_history(study)
     output = output or Path(study).with_suffix(".html")
 
-    from binopt._result import summarize
+    from binopt._study import summarize
     from binopt.plots import check_report_path, write_report
 
     check_report_path(output, force)
@@ -40,7 +40,7 @@ def report(study: str, output: Path | None, force: bool, no_model: bool) -> None
     if history.functions:
         facts["not applied"] = f"the study's Python functions: {', '.join(history.functions)}"
     if method.get("noisy") and not (no_model or history.functions):
-        result = open_optimizer(study)._summarize()
+        result = open_optimizer(study).summarize()
     else:
         result = summarize(history, history.notes["direction"], history.values.copy())
         if method.get("noisy"):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from binopt._history import STATES, History, Report
+from binopt._study import STATES, Report, Study
 from binopt.cli._columns import Cells, site_cells
 from binopt.cli._header import Header, Line, Table, as_name, as_text, cell_at
 from binopt.cli._numbers import decimal_mark, read_number
@@ -19,7 +19,7 @@ EXACT_DIGITS = 15  # of a number in a spreadsheet
 
 
 def read_results(
-    table: Table, header: Header, history: History, decimal: str | None
+    table: Table, header: Header, history: Study, decimal: str | None
 ) -> dict[int, Report]:
     """Return a report for each row that has a result, by the row's number."""
     reader = _RowReader(history, header)
@@ -41,7 +41,7 @@ def read_results(
 class _RowReader:
     """Turns the rows under a header into reports."""
 
-    def __init__(self, history: History, header: Header) -> None:
+    def __init__(self, history: Study, header: Header) -> None:
         self._space, self._header = history.space, header
         self._cells = site_cells(history)
         self._read_cell = cache(Cells.read)

@@ -47,8 +47,7 @@ def run(
         )
     optimizer = open_optimizer(study)
 
-    from binopt._minimize import Run
-    from binopt._workers import ProcessPool
+    from binopt._execution import ProcessPool, Run
     from binopt.cli._program import Program
 
     optimizer.solver_  # noqa: B018, so that a wrong method costs no evaluation
@@ -60,7 +59,7 @@ def run(
         if not result.success:
             raise RuntimeError(result.message)
     except RuntimeError as error:
-        if any(trial.state == "failed" for trial in optimizer._study.told):
+        if any(trial.state == "failed" for trial in optimizer.study_.told):
             error.add_note(WAY_BACK)
         raise
     say(result.message)

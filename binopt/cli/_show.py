@@ -6,8 +6,7 @@ from typing import Any, cast
 import click
 import numpy as np
 
-from binopt._history import STATES
-from binopt._storage import StoredHistory
+from binopt._study import STATES, StoredStudy
 from binopt.cli._columns import as_time
 from binopt.cli._study import gist, open_history, open_optimizer, say, study_argument, to_json
 from binopt.space import Space
@@ -24,7 +23,7 @@ def show(study: str, as_json: bool, estimate: bool) -> None:
     """Show the best design, and how the study stands."""
     if estimate:  # from one reading of the file, since a run may be adding to it
         optimizer = open_optimizer(study)
-        history, scores = cast(StoredHistory, optimizer._study), optimizer._summarize().scores
+        history, scores = cast(StoredStudy, optimizer.study_), optimizer.summarize().scores
     else:
         history, scores = open_history(study), None
     if history.notes["method"].get("noisy") and not estimate:
@@ -34,8 +33,8 @@ def show(study: str, as_json: bool, estimate: bool) -> None:
     click.echo(to_json(facts(history, scores)) if as_json else summary(history, scores))
 
 
-def facts(history: StoredHistory, scores: Any = None) -> dict[str, Any]:
-    from binopt._result import best_index
+def facts(history: StoredStudy, scores: Any = None) -> dict[str, Any]:
+    from binopt._study import best_index
 
     def design(row: Any) -> Any:
         return history.space.inverse_transform(row[None])[0]
@@ -61,7 +60,7 @@ def facts(history: StoredHistory, scores: Any = None) -> dict[str, Any]:
     }
 
 
-def summary(history: StoredHistory, scores: Any = None) -> str:
+def summary(history: StoredStudy, scores: Any = None) -> str:
     known = facts(history, scores)
     lines = {
         "space": history.space,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from binopt._storage import StoredHistory, StudyFile
+from binopt._study import StoredStudy, StudyFile
 
 if TYPE_CHECKING:
     from binopt._optimizer import BinaryActiveOptimizer
@@ -24,9 +24,9 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
     return output(click.option("--force", is_flag=True, help="Overwrite that file.")(command))
 
 
-def open_history(path: str) -> StoredHistory:
+def open_history(path: str) -> StoredStudy:
     """Open a study to read or to tell, which needs no model."""
-    return StoredHistory(_existing(path))
+    return StoredStudy(_existing(path))
 
 
 def open_optimizer(path: str) -> "BinaryActiveOptimizer":

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from binopt._result import SIGNS, Result
+from binopt._study import SIGNS, Result
 from binopt.plots._studies import LARGEST, as_result, far_off
 from binopt.plots._style import (
     BLACK,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from binopt._result import as_line
+from binopt._study import as_line
 from binopt.objectives import AlloyLattice, GratingDiode, Problem
 from binopt.plots._cells import MAX_NAMES, MAX_OUTLINED, Mosaic, Palette, draw_cells, is_grid
 from binopt.plots._structures import draw_grating, draw_lattice, draw_stacks, thicknesses

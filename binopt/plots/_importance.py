@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from binopt._model import Fit
-from binopt._result import Result
+from binopt._study import Result
 from binopt.plots._cells import Mosaic, is_grid
 from binopt.plots._studies import (
     LARGEST,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from binopt._result import Result, near_optimal_places
+from binopt._study import Result, near_optimal_places
 from binopt.objectives import Problem
 from binopt.plots._cells import MAX_NAMES, MAX_OUTLINED, Mosaic, Palette, draw_cells, is_grid
 from binopt.plots._structures import draw_stacks, thicknesses

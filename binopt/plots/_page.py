@@ -11,7 +11,7 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from binopt._result import as_line
+from binopt._study import as_line
 
 MAX_CELL = 500  # characters
 START = '<!DOCTYPE html>\n<html lang="en" data-generator="binopt">\n'

@@ -13,7 +13,7 @@ from sklearn.utils import check_scalar
 
 from binopt._inputs import check_same_order, read_designs, read_values
 from binopt._model import Fit
-from binopt._result import SIGNS, Result
+from binopt._study import SIGNS, Result
 from binopt.plots._studies import (
     MAX_SAMPLES,
     Indices,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from binopt._result import SIGNS, Result, facts_of, facts_table, near_optimal_places
+from binopt._study import SIGNS, Result, facts_of, facts_table, near_optimal_places
 from binopt.objectives import Problem
 from binopt.plots._convergence import plot_convergence
 from binopt.plots._design import design_height, plot_design

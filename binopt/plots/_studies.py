@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from binopt._model import Fit
 from binopt._optimizer import BinaryActiveOptimizer
-from binopt._result import Result
+from binopt._study import Result
 from binopt.space import Design, Values
 
 Study: TypeAlias = BinaryActiveOptimizer | Result

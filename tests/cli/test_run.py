@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from binopt import BinaryActiveOptimizer
-from binopt._workers._threads import THREAD_VARIABLES
+from binopt._execution._threads import THREAD_VARIABLES
 
 SIMULATOR = r"""
 cat > "design-$BINOPT_TRIAL"; echo "$1" > argument
@@ -49,7 +49,7 @@ def test_programs_side_by_side_share_the_cores_but_for_the_users_own_limit(binop
     for name in THREAD_VARIABLES:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("MKL_NUM_THREADS", "7")
-    monkeypatch.setattr("binopt._workers._threads.cpu_count", lambda: 16)
+    monkeypatch.setattr("binopt._execution._threads.cpu_count", lambda: 16)
     script = "echo $OMP_NUM_THREADS$OPENBLAS_NUM_THREADS$NUMBA_NUM_THREADS$MKL_NUM_THREADS"
     assert "2227 in trial 0" in binopt("run run.db --jobs 8 --calls 1 -- sh -c", script)
 

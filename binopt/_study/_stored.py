@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from binopt._history import History, Plan, Trial
-from binopt._storage._file import Damage, StudyFile, Transaction
-from binopt._storage._runs import DIGITS, RunLock, is_dead, remove_dead_locks
-from binopt._storage._settings import check_same, check_space, functions_in
+from binopt._study import Plan, Study, Trial
+from binopt._study._file import Damage, StudyFile, Transaction
+from binopt._study._runs import DIGITS, RunLock, is_dead, remove_dead_locks
+from binopt._study._settings import check_same, check_space, functions_in
 from binopt.space import Rows, Space
 
 SETTINGS = ["id", "space", "direction", "seed", "method"]
 
 
-class StoredHistory(History):
+class StoredStudy(Study):
     """The study in `file`. An entry reaches memory only once it is on the disk.
 
     A `space` or a `direction` that is given must be the study's. Without a `space`, the study's

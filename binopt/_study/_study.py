@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binopt._history._index import Index
-from binopt._history._telling import IfTold, Telling
-from binopt._history._trial import Report, Trial
+from binopt._study._index import Index
+from binopt._study._telling import IfTold, Telling
+from binopt._study._trial import Report, Trial
 from binopt.space import Rows, Space, Values
 
 Plan = Callable[[], list[Trial]]  # reads the history, and returns the entries to add to its log
 
 
-class History:
+class Study:
     """The trials of one study, with values in the user's own sign and units.
 
     All that is known is in `log`, which only ever grows, in one step for each change. So a method

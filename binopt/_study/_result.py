@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from binopt._history import History
-from binopt._result._ranking import best_index, near_optimal_places
-from binopt._result._text import facts_lines, facts_of, facts_table
+from binopt._study import Study
+from binopt._study._ranking import best_index, near_optimal_places
+from binopt._study._text import facts_lines, facts_of, facts_table
 from binopt.space import Design, Values
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class Result(OptimizeResult):
         return f'<div class="tex2jax_ignore mathjax_ignore">{facts_table(facts_of(self))}</div>'
 
 
-def summarize(history: History, direction: str, scores: Values) -> Result:
+def summarize(history: Study, direction: str, scores: Values) -> Result:
     """Return the result in which the feasible told design with the best of `scores` wins."""
     x, fun = None, np.nan
     if (best := best_index(history, direction, scores)) is not None:

@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from binopt._history import History
+from binopt._study import Study
 from binopt.space import Rows, Space, Values
 
 if TYPE_CHECKING:
-    from binopt._result._result import Result
+    from binopt._study._result import Result
 
 SIGNS = {"minimize": 1, "maximize": -1}
 CHUNK_SIZE = 128  # designs that are compared with each other at a time
 
 
-def best_index(history: History, direction: str, scores: Values) -> int | None:
+def best_index(history: Study, direction: str, scores: Values) -> int | None:
     """Return the place among the told of the feasible design with the best of `scores`."""
     ranking = np.argsort(SIGNS[direction] * scores, kind="stable")[: np.sum(~np.isnan(scores))]
     return next((int(i) for i in ranking if history.space.feasible(history.rows[[i]])[0]), None)

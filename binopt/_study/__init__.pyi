@@ -1,8 +1,15 @@
+from ._file import StudyFile as StudyFile
 from ._ranking import SIGNS as SIGNS
 from ._ranking import best_index as best_index
 from ._ranking import near_optimal_places as near_optimal_places
 from ._result import Result as Result
 from ._result import summarize as summarize
+from ._stored import StoredStudy as StoredStudy
+from ._study import Plan as Plan
+from ._study import Study as Study
 from ._text import as_line as as_line
 from ._text import facts_of as facts_of
 from ._text import facts_table as facts_table
+from ._trial import STATES as STATES
+from ._trial import Report as Report
+from ._trial import Trial as Trial

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
-from joblib import cpu_count
+from loky import cpu_count
 from threadpoolctl import ThreadpoolController
 
 # torch follows the first of these, and the others fall back on it.

@@ -9,9 +9,9 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 from contextlib import ExitStack
 from typing import Any
 
-from binopt._workers._process import Worker
-from binopt._workers._task import Outcome, Task
-from binopt._workers._threads import (
+from binopt._execution._process import Worker
+from binopt._execution._task import Outcome, Task
+from binopt._execution._threads import (
     loaded_libraries,
     share_of_cores,
     thread_limit,

@@ -1,4 +1,4 @@
-"""What a study has found."""
+"""What is known: the trials, the goal, the store and the result."""
 
 import lazy_loader
 

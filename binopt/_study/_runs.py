@@ -11,7 +11,7 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
-from binopt._storage._file import error_code
+from binopt._study._file import error_code
 
 DIGITS = 12  # hexadecimal, in the number of a run
 

@@ -5,15 +5,15 @@ from concurrent.futures import Executor
 from numbers import Integral, Real
 from typing import Any
 
-from joblib import cpu_count
+from loky import cpu_count
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from binopt._execution import FunctionTask, make_pool
+from binopt._execution._run import MAX_JOBS, Callback, Run
 from binopt._inputs import read_designs, warn_of_blanks
-from binopt._minimize._run import MAX_JOBS, Callback, Run
 from binopt._optimizer import BinaryActiveOptimizer
-from binopt._result import Result
-from binopt._workers import FunctionTask, make_pool
+from binopt._study import Result
 from binopt.space import Design, Rows, SpaceLike
 
 
@@ -116,7 +116,7 @@ def _start_from(optimizer: BinaryActiveOptimizer, x0: Any, y0: Any, n_calls: int
         return None
     if y0 is not None:
         reports = optimizer._reports(x0, y0)
-        optimizer._study.record(reports, skip_known=True, **optimizer._column_notes(x0))
+        optimizer.study_.record(reports, skip_known=True, **optimizer._column_notes(x0))
         return None
     rows, _ = read_designs(x0, optimizer.space_, optimizer._current().columns)
     if len(rows) > n_calls:

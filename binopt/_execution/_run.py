@@ -12,11 +12,10 @@ from contextlib import suppress
 import numpy as np
 from tqdm.auto import tqdm
 
-from binopt._history import Report, Trial
+from binopt._execution import Outcome, Pool, SetupError, WorkerNotStarted
 from binopt._inputs import read_values
 from binopt._optimizer import BinaryActiveOptimizer, SpaceExhausted
-from binopt._result import Result, best_index
-from binopt._workers import Outcome, Pool, SetupError, WorkerNotStarted
+from binopt._study import Report, Result, Trial, best_index
 from binopt.space import NoFeasibleDesign, Rows
 
 Callback = Callable[[Result], bool | None]
@@ -44,7 +43,7 @@ class Run:
         verbose: bool = False,
         progress: Callable[[str], None] | None = None,
     ) -> None:
-        self._optimizer, self._history, self._pool = optimizer, optimizer._study, pool
+        self._optimizer, self._history, self._pool = optimizer, optimizer.study_, pool
         self._max_calls, self._n_jobs = n_calls, n_jobs
         self._portion = math.ceil(n_jobs / MAX_PORTIONS)
         self._callbacks, self._verbose = callbacks, verbose
@@ -121,7 +120,7 @@ class Run:
 
     def _ask(self, n: int, run: int) -> list[Trial]:
         try:
-            return self._optimizer._hand_out(n, run, self._max_calls)
+            return self._optimizer.hand_out(n, run, self._max_calls)
         except SpaceExhausted:
             return []
         except NoFeasibleDesign:
@@ -242,7 +241,7 @@ class Run:
         return "Evaluated every design."
 
     def _result(self, message: str, use_model: bool = True) -> Result:
-        result = self._optimizer._summarize(use_model)
+        result = self._optimizer.summarize(use_model)
         result.update(n_calls=self._n_made, elapsed=time.monotonic() - self._started)
         result.message = message if result.success else f"{message} No design has a value."
         return result

@@ -11,7 +11,7 @@ import numpy as np
 from binopt.space import as_plain
 
 if TYPE_CHECKING:
-    from binopt._result._result import Result
+    from binopt._study._result import Result
 
 MAX_FACT = 600  # characters of a design, a space or a reason in a summary
 

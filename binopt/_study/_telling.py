@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from binopt._history._index import Index
-from binopt._history._trial import Report, Trial
+from binopt._study._index import Index
+from binopt._study._trial import Report, Trial
 
 # What becomes of a value for a trial that has one. For a bare design, "refuse" is "add".
 IfTold = Literal["refuse", "replace", "add"]

@@ -14,9 +14,9 @@ from typing import Any
 
 import cloudpickle
 import psutil
-from joblib.externals.loky.backend import get_context
+from loky.backend import get_context
 
-from binopt._workers._task import Outcome, SetupError, Task
+from binopt._execution._task import Outcome, SetupError, Task
 
 GLANCE = 0.2  # seconds between looks at whether a silent process still lives
 GRACE = 2.0  # seconds that an idle process gets to flush its files and end

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from binopt._history._trial import Trial
+from binopt._study._trial import Trial
 
 
 class Index:

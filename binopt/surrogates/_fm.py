@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from binopt.space import Rows, Seed, SpaceLike, Values, as_space
 from binopt.surrogates._fm_kernel import alternate
+from binopt.surrogates._protocols import SurrogateMixin
 from binopt.surrogates._rows import checked_rows
 
 _ALPHAS = 0.5 ** np.arange(-3, 15)
@@ -35,7 +36,7 @@ class _Terms:
         return self.intercept + X @ self.weights + pairs / 2
 
 
-class FactorizationMachineRegressor(RegressorMixin, BaseEstimator):
+class FactorizationMachineRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
     """The model ``b + Σ w_i x_i + Σ_(i<j) <v_i, v_j> x_i x_j``, by alternating least squares.
 
     Parameters

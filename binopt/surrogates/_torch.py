@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from binopt.space import Rows, Seed, Values
 from binopt.surrogates._layers import SideBySide
+from binopt.surrogates._protocols import SurrogateMixin
 from binopt.surrogates._rows import checked_rows
 from binopt.surrogates._runtime import one_thread, seeded, turn_on, usable_device
 from binopt.surrogates._training import Trainer
@@ -28,7 +29,7 @@ _AUTO_PRODUCTS, _AUTO_STEPS = 2e11, (200, 8000)  # in the forward passes of one 
 _REGROWTH = 1.2  # with noise, training starts from nothing once the data have grown by this factor
 
 
-class TorchRegressor(RegressorMixin, BaseEstimator):
+class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
     """A regressor made of a few copies of any torch module, trained side by side.
 
     Targets are standardised inside. The prediction is the members' mean, and their spread is

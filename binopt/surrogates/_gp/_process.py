@@ -151,6 +151,16 @@ class Posterior:
         mean, std = np.hstack([np.empty((2, 0)), *map(self._moments, _chunks(rows))])
         return (mean, std) if return_std else mean
 
+    def mean_std(self, rows: Rows) -> tuple[Values, Values]:
+        return self.predict(rows, True)
+
+    def sample(self, rows: Rows, normals: Values) -> Values:
+        mean, std = self.mean_std(rows)
+        return mean + std * normals
+
+    def condition_on(self, rows: Rows) -> Self:
+        return self.believing(rows)
+
     def surprise(self) -> float:
         """Return −log of the density of the targets, but for a constant."""
         whitened, scales = self._whitened_targets.astype(float), self._whitener.diagonal()

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from binopt.space import Block, Categorical, Real, Rows, Seed, SpaceLike, Values, as_space
 from binopt.surrogates._gp._process import Posterior, Process
 from binopt.surrogates._gp._tuning import select, tuned
+from binopt.surrogates._protocols import SurrogateMixin
 from binopt.surrogates._rows import checked_rows
 
 MAX_SAMPLES = 2000
@@ -20,7 +21,7 @@ SAMPLES_PER_SITE = 3  # inside an optimizer; with fewer, it forgets which moves 
 LEAST_IN_LOOP, MOST_IN_LOOP = 400, 3000
 
 
-class GPRegressor(RegressorMixin, BaseEstimator):
+class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
     """A Gaussian process that learns from the data how to look at a design.
 
     Its kernel adds up terms on the sites, on their pairs, on small windows, and on the spectrum of
@@ -62,6 +63,8 @@ class GPRegressor(RegressorMixin, BaseEstimator):
     array([4.])
     """
 
+    gives_std = True
+
     def __init__(
         self,
         space: "SpaceLike | None" = None,
@@ -90,7 +93,7 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         rows = self._coded(rows)
         tuning = getattr(self, "_tuning", {}) if _is_set(self.warm_start) else {}
         most = MAX_SAMPLES if self.max_samples == "auto" else self.max_samples
-        room = most if self._space.is_large else 0
+        room = most if self._space.n_sites > 128 else 0
         processes = [process for _, process in readings]
         self._tuning = tuned(tuning, processes, rows, values, self.random_state, room)
         self.blocks_, process = readings[self._tuning["chosen"]]
@@ -110,10 +113,12 @@ class GPRegressor(RegressorMixin, BaseEstimator):
         middle = np.ldexp(middle, self._exponent)
         return (middle, np.ldexp((above - below) / 2, self._exponent)) if return_std else middle
 
-    def latent(self) -> Posterior:
+    def posterior(self) -> Posterior:
         """Return the posterior of the warped values on a space's rows, for an acquisition."""
         check_is_fitted(self)
         return self._posterior
+
+    latent = posterior
 
     def check(self, n_columns: int | None = None) -> None:
         """Raise if a parameter is wrong, or the space has not `n_columns` columns."""

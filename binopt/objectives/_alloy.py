@@ -121,15 +121,15 @@ def _neighbors(
 
 def _checked_energies(given: ArrayLike, elements: tuple[Any, ...]) -> NDArray[np.float64]:
     n = len(elements)
-    wanted = f"pair_energies must be 1 to {MAX_SHELLS} matrices of {n} × {n} finite numbers"
+    expected = f"pair_energies must be 1 to {MAX_SHELLS} matrices of {n} × {n} finite numbers"
     try:
         energies = np.array(given, dtype=float, ndmin=3)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{wanted}, not {given!r}.") from error
+        raise ValueError(f"{expected}, not {given!r}.") from error
     if energies.shape[1:] != (n, n) or not 1 <= len(energies) <= MAX_SHELLS:
-        raise ValueError(f"{wanted}, not of shape {energies.shape}.")
+        raise ValueError(f"{expected}, not of shape {energies.shape}.")
     if not np.isfinite(energies).all():
-        raise ValueError(f"{wanted}, without NaN or infinity.")
+        raise ValueError(f"{expected}, without NaN or infinity.")
     for shell, i, j in np.argwhere(~np.isclose(energies, energies.mT, atol=0)):
         raise ValueError(
             f"pair_energies must be symmetric, but in shell {shell + 1} the pair of {elements[i]} "

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from binopt.objectives._types import Reals
 
 _ATOM_NM = 0.3
+ROUNDING = 1e-9  # a value this little outside its range, such as k = −1e-17, is on the bound
 
 
 def positive(name: str, value: float) -> float:
@@ -52,7 +53,7 @@ def thicknesses(name: str, values: ArrayLike, n: int) -> Reals:
 
 
 def check_in_nm(name: str, thickest: float) -> None:
-    """Raise ValueError for layers so thin that their unit must be another."""
+    """Raise ValueError for layers thinner than an atom, which suggests a wrong unit."""
     if thickest < _ATOM_NM:
         raise ValueError(
             f"{name} makes layers of {thickest:g} nm, thinner than an atom. Lengths are in nm."
@@ -60,7 +61,7 @@ def check_in_nm(name: str, thickest: float) -> None:
 
 
 def angles(values: ArrayLike) -> Reals:
-    """Return angles of incidence in degrees, none of which grazes the surface."""
+    """Return angles of incidence in degrees, or raise ValueError at grazing incidence."""
     array = numbers("angle_deg", values)
     if not array.size or not (np.abs(array) <= 89.99).all():
         raise ValueError(f"angle_deg must be from -89.99 to 89.99, not {values!r}.")

@@ -11,7 +11,7 @@ from binopt.objectives._types import Reals
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Values at rising wavelengths, joined by straight lines. A wavelength met twice is a step."""
+    """A piecewise linear function of the wavelength. A repeated wavelength makes a step."""
 
     name: str
     wavelengths_nm: Reals

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from binopt._blas import one_blas_thread
 from binopt.objectives._checks import angles, check_in_nm, count, positive, thicknesses
 from binopt.objectives._grating import GratingSolver, Layer, Polarization, Powers
-from binopt.objectives._material import Material, MaterialLike, as_material, clear_index
+from binopt.objectives._material import Material, MaterialLike, as_material, lossless_index
 from binopt.objectives._problem import Problem
 from binopt.objectives._types import Reals
 from binopt.space import Binary, Design, Levels, Space, Values
@@ -47,7 +47,7 @@ class GratingDiode(Problem):
         The vacuum wavelength.
     angle_deg : float, default=0
         The angle of the forward light from the normal, in the cover and across the grooves; a
-        positive one moves towards later pixels. Backward light retraces the zero order's path.
+        positive one moves towards later pixels. Backward light comes along the zero order.
     polarization : {"TM", "TE"}, default="TM"
         Whether the magnetic or the electric field lies along the grooves.
     neck : float, default=0.125
@@ -122,7 +122,7 @@ class GratingDiode(Problem):
         edge = self.neck or 0.125
         shares = np.tile([edge, 1 - 2 * edge, edge], self.n_pixels)
         self._cells_nm: Reals = shares * self.period_nm / self.n_pixels
-        self._lit: tuple[GratingSolver, Layer] = self._illuminate(
+        self._solver_and_spacer: tuple[GratingSolver, Layer] = self._make_solver(
             wavelength_nm, angle_deg, polarization
         )
         self.space = Space(
@@ -199,7 +199,7 @@ class GratingDiode(Problem):
         )
         polarization = self.polarization if polarization is None else polarization
         powers = [
-            self._powers(levels, *self._illuminate(wavelength, angle, polarization))
+            self._powers(levels, *self._make_solver(wavelength, angle, polarization))
             for wavelength, angle in waves
         ]
         return {
@@ -208,21 +208,21 @@ class GratingDiode(Problem):
         }
 
     def _evaluate(self, levels: Levels) -> Values:
-        powers = [self._powers(design, *self._lit) for design in levels]
+        powers = [self._powers(design, *self._solver_and_spacer) for design in levels]
         return np.array([1 - (power.forward - power.backward) for power in powers])
 
     @one_blas_thread()
-    def _illuminate(
+    def _make_solver(
         self, wavelength_nm: float, angle_deg: float, polarization: Polarization
     ) -> tuple[GratingSolver, Layer]:
-        """Return what all designs share under one wave: the solver, and the spacer."""
+        """Return the solver and the spacer layer for one incident wave; all designs share them."""
         if angles(angle_deg).ndim:
             raise ValueError(f"angle_deg must be one number, not {angle_deg!r}.")
         if polarization not in ("TE", "TM"):
             raise ValueError(f'polarization must be "TE" or "TM", not {polarization!r}.')
         below = "the dielectric" if self.substrate is self.dielectric else "the substrate"
-        n_top = float(clear_index(self.cover, wavelength_nm, "the cover"))
-        n_bottom = float(clear_index(self.substrate, wavelength_nm, below))
+        n_top = float(lossless_index(self.cover, wavelength_nm, "the cover"))
+        n_bottom = float(lossless_index(self.substrate, wavelength_nm, below))
         solver = GratingSolver(
             self._cells_nm,
             np.array([getattr(self, medium).index(wavelength_nm) for medium in _MEDIA]),
@@ -233,7 +233,7 @@ class GratingDiode(Problem):
             polarization=polarization,
             degree=self.resolution,
         )
-        solver.n_slices(self._rows_nm.max())  # refuses too thick a row before the first design does
+        solver.n_slices(self._rows_nm.max())  # raises now if a row is too thick
         return solver, solver.layer(self.spacer_nm, np.full(len(self._cells_nm), _SPACER))
 
     def _media(self, levels: Levels) -> NDArray[np.int64]:

@@ -68,7 +68,7 @@ def numbered(number: int, coefficients: Reals, wavelength_nm: Reals) -> ArrayLik
 
 
 def _terms(coefficients: Reals, width: int = 2) -> Iterator[Reals]:
-    """Yield the terms that have a strength: an unused one may still have a pole, and be 0 / 0."""
+    """Yield the terms whose first coefficient is not zero; the others could evaluate to 0 / 0."""
     return (term for term in coefficients.reshape(-1, width) if term[0])
 
 

@@ -12,22 +12,28 @@ from binopt.objectives._types import Complexes, Reals
 def reference_element(degree: int) -> tuple[Reals, Reals, Reals]:
     """Return the integrals of f g, f g' and f' g' over [0, 1], for f and g in the basis.
 
-    The basis is the falling ramp, `degree` - 1 bubbles that vanish at both ends, and the rising
-    ramp. The bubbles are integrated Legendre polynomials, so their slopes are orthonormal.
+    The basis is hierarchical: 1 − x, `degree` − 1 bubble functions that vanish at both ends, and x.
+    The bubbles are integrated Legendre polynomials, so their derivatives are orthonormal.
     """
     points, weights = leggauss(degree + 1)
     legendre = legvander(points, degree)
     norms = np.sqrt(2 * np.arange(1, degree) + 1)
     bubbles = (legendre[:, 2:] - legendre[:, :-2]) / (2 * norms)
     values = np.column_stack([(1 - points) / 2, bubbles, (1 + points) / 2])
-    slopes: Reals = np.column_stack([-legendre[:, 0], legendre[:, 1:-1] * norms, legendre[:, 0]])
+    derivatives: Reals = np.column_stack(
+        [-legendre[:, 0], legendre[:, 1:-1] * norms, legendre[:, 0]]
+    )
 
     def integral(f: Reals, g: Reals) -> Reals:
         # Rounding restores the exact zeros, which the elimination kernel skips.
         products = f.T * weights / 2 @ g
         return np.where(np.abs(products) < 1e-13, 0.0, products)
 
-    return integral(values, values), integral(values, slopes), integral(slopes, slopes)
+    return (
+        integral(values, values),
+        integral(values, derivatives),
+        integral(derivatives, derivatives),
+    )
 
 
 class PeriodicElements:
@@ -50,7 +56,7 @@ class PeriodicElements:
         self._mass = h * mass
         self._stiffness = stiffness / h + 1j * kx * (mixed.T - mixed) + kx**2 * self._mass
 
-        # The node that closes the ring is numbered last, so that only its row and column fill in.
+        # The node on the period's edge is numbered last, so that only its row and column fill in.
         unknowns = (degree * np.arange(len(widths))[:, None] + np.arange(-1, degree)) % self.size
         self._entries = (unknowns[:, :, None] * self.size + unknowns[:, None, :]).ravel()
         self.constant = np.zeros(self.size)

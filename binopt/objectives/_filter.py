@@ -10,13 +10,19 @@ from numpy.typing import ArrayLike
 from binopt.objectives import _spectra
 from binopt.objectives._checks import angles, check_in_nm, count, numbers, positive, thicknesses
 from binopt.objectives._curve import Curve
-from binopt.objectives._material import MaterialLike, as_material, clear_index
+from binopt.objectives._material import (
+    MaterialLike,
+    as_material,
+    lossless_index,
+    with_distinct_names,
+)
 from binopt.objectives._problem import Problem
 from binopt.objectives._transfer_matrix import QUANTITIES, StackSolver
 from binopt.objectives._types import FilePath, Reals
 from binopt.space import Categorical, Design, Levels, Real, Values
 
 MAX_SAMPLES = 2_000_000  # media × angles × wavelengths; each takes some 400 bytes
+_COHERENT_WAVELENGTHS = 50
 _SOLAR_NM = np.arange(300.0, 2501.0)
 _VISIBLE_NM = (400.0, 750.0)
 _POLARIZATIONS = {"unpolarized": ["TE", "TM"], "TE": ["TE"], "s": ["TE"], "TM": ["TM"], "p": ["TM"]}
@@ -32,7 +38,7 @@ class MultilayerFilter(Problem):
     Parameters
     ----------
     materials : sequence of Material or complex
-        What a layer can be made of. A design holds their names, the lit layer first.
+        What a layer can be made of. A design holds their names, starting on the incident side.
     n_layers : int
         The number of layers.
     layer_nm : float, sequence of float or Real, optional
@@ -96,32 +102,45 @@ class MultilayerFilter(Problem):
         angle_deg: ArrayLike = 0.0,
         polarization: str = "unpolarized",
     ) -> None:
-        self.materials = tuple(map(as_material, materials))
+        self.materials = with_distinct_names(materials)
         self.n_layers = count("n_layers", n_layers, 10_000)
         self.incident, self.substrate = as_material(incident), as_material(substrate)
         self.layer_nm, self.thickness_nm = _layers(layer_nm, thickness_nm, self.n_layers)
-        names = Categorical([material.name for material in self.materials], shape=n_layers)
+        labels = [material.name for material in self.materials]
+        if twice := [label for label in labels if labels.count(label) > 1]:
+            raise ValueError(f"Two materials are called {twice[0]!r}; give one another name=.")
+        names = Categorical(labels, shape=n_layers)
         is_free = isinstance(self.layer_nm, Real)
         self.space = {"material": names, "thickness_nm": self.layer_nm} if is_free else names
 
         self.quantity, self.polarization = _checked_quantity(quantity), polarization
         if target is not None and band_nm is not None:
             raise ValueError("Give target or band_nm, not both.")
-        wanted = (
+        spectrum = (
             _spectra.read_spectrum(target, quantity)
             if isinstance(target, str | PathLike)
             else target
         )
         if wavelengths_nm is None:
-            wavelengths_nm = _spectra.samples(wanted) if isinstance(wanted, Curve) else _SOLAR_NM
+            wavelengths_nm = (
+                _spectra.samples(spectrum) if isinstance(spectrum, Curve) else _SOLAR_NM
+            )
         self.wavelengths_nm = _axis("wavelengths_nm", wavelengths_nm)
         self.angle_deg = angles(angle_deg)
         n_angles = len(_axis("angle_deg", angle_deg))
-        self._solver = self._illuminate(self.wavelengths_nm, self.angle_deg, polarization)
+        self._solver = self._make_solver(self.wavelengths_nm, self.angle_deg, polarization)
+        thickest = self.layer_nm.high if isinstance(self.layer_nm, Real) else self.layer_nm.max()
+        if thickest > _COHERENT_WAVELENGTHS * self.wavelengths_nm.min():
+            raise ValueError(
+                f"A layer of {thickest:g} nm is over {_COHERENT_WAVELENGTHS} wavelengths thick, "
+                "too thick to be treated as coherent. Make it the substrate."
+            )
 
-        if wanted is None:
-            wanted = _spectra.band(_VISIBLE_NM if band_nm is None else band_nm, self.wavelengths_nm)
-        self.target = _spectra.checked_target(wanted, self.wavelengths_nm, n_angles)
+        if spectrum is None:
+            spectrum = _spectra.band(
+                _VISIBLE_NM if band_nm is None else band_nm, self.wavelengths_nm
+            )
+        self.target = _spectra.checked_target(spectrum, self.wavelengths_nm, n_angles)
         self.weighting = _spectra.checked_weighting(weighting, self.wavelengths_nm, n_angles)
         squares = (self.weighting / self.weighting.max()) ** 2
         squares = np.broadcast_to(squares, (n_angles, len(self.wavelengths_nm))).ravel()
@@ -141,7 +160,7 @@ class MultilayerFilter(Problem):
         return self.target
 
     def layers(self, design: Design) -> list[tuple[str, float]]:
-        """Return the material's name and the thickness in nm of each layer, the lit one first."""
+        """Return the material's name and the thickness in nm of each layer, incident side first."""
         [stack], [layers_nm] = self._stacks(self.space.levels([design]))
         names = [self.materials[level].name for level in stack]
         return list(zip(names, layers_nm.tolist(), strict=True))
@@ -171,37 +190,37 @@ class MultilayerFilter(Problem):
         """
         stacks = self._stacks(self.space.levels([design]))
         wavelengths = self.wavelengths_nm if wavelength_nm is None else wavelength_nm
-        tilts = self.angle_deg if angle_deg is None else angle_deg
+        angles_deg = self.angle_deg if angle_deg is None else angle_deg
         if wavelength_nm is None and angle_deg is None and polarization is None:
             solver = self._solver
         else:
-            solver = self._illuminate(wavelengths, tilts, polarization or self.polarization)
+            solver = self._make_solver(wavelengths, angles_deg, polarization or self.polarization)
         shares = solver.solve(*stacks, _checked_quantity(quantity or self.quantity))
-        return shares.reshape(np.shape(tilts) + np.shape(wavelengths))[()]
+        return shares.reshape(np.shape(angles_deg) + np.shape(wavelengths))[()]
 
     transmittance = partialmethod(spectrum, quantity="transmittance")  #: `spectrum`, for T.
     reflectance = partialmethod(spectrum, quantity="reflectance")  #: `spectrum`, for R.
     absorptance = partialmethod(spectrum, quantity="absorptance")  #: `spectrum`, for A.
 
-    def _illuminate(
+    def _make_solver(
         self, wavelength_nm: ArrayLike, angle_deg: ArrayLike, polarization: str
     ) -> StackSolver:
         if polarization not in _POLARIZATIONS:
             choices = list(_POLARIZATIONS)
             raise ValueError(f"polarization must be one of {choices}, not {polarization!r}.")
         wavelengths = _axis("wavelength_nm", np.ravel(wavelength_nm))
-        tilts = angles(angle_deg).ravel()
-        if (size := (len(self.materials) + 2) * len(tilts) * len(wavelengths)) > MAX_SAMPLES:
+        angles_deg = angles(angle_deg).ravel()
+        if (size := (len(self.materials) + 2) * len(angles_deg) * len(wavelengths)) > MAX_SAMPLES:
             raise ValueError(
                 f"Media × angles × wavelengths is {size:,}; the limit is {MAX_SAMPLES:,}."
             )
         fixed = self.layer_nm
         return StackSolver(
             np.array([material.index(wavelengths) for material in self.materials]),
-            n_in=clear_index(self.incident, wavelengths, "the incident medium"),
+            n_in=lossless_index(self.incident, wavelengths, "the incident medium"),
             n_out=self.substrate.index(wavelengths),
             wavelengths_nm=wavelengths,
-            angles_deg=tilts,
+            angles_deg=angles_deg,
             polarizations=_POLARIZATIONS[polarization],
             common_nm=None if isinstance(fixed, Real) or np.ptp(fixed) else fixed[0],
         )
@@ -242,7 +261,7 @@ def _layers(
             )
         check_in_nm("layer_nm", layer_nm.high)
         return Real(layer_nm.low, layer_nm.high, log=layer_nm.log, shape=n_layers), None
-    # Two numbers for any other count of layers are most likely meant as a range.
+    # A pair that does not match the number of layers is probably meant as a range.
     if isinstance(layer_nm, tuple) and len(layer_nm) == 2 != n_layers:
         raise ValueError(f"For a range of thicknesses write layer_nm=Real{layer_nm}.")
     layers = thicknesses("layer_nm", layer_nm, n_layers)

@@ -2,7 +2,8 @@
 
 The field along the grooves, u, obeys ∇·(p ∇u) + q u = 0 with lengths in units of λ / 2π:
 (p, q) = (1, ε) in TE, where u is electric, and (1 / ε, 1) in TM, where it is magnetic.
-Time goes as exp(−iωt).
+The time convention is exp(−iωt). The method is finite elements across the period, with a
+Dirichlet-to-Neumann map for each layer and half-space.
 """
 
 import math
@@ -33,7 +34,7 @@ class Layer(NamedTuple):
 
 
 class Powers(NamedTuple):
-    """Shares of the incident power. `backward` is for light that retraces the zero order."""
+    """Shares of the incident power. `backward` is for light from below, along the zero order."""
 
     forward: float
     backward: float
@@ -42,7 +43,7 @@ class Powers(NamedTuple):
 
 
 class GratingSolver:
-    """A plane wave from above, and all that is the same for every grating that it may meet.
+    """Solve any grating of given cells and materials for one plane wave from above.
 
     Parameters
     ----------
@@ -51,7 +52,7 @@ class GratingSolver:
     indices : ndarray
         The refractive index of each material that layers may hold.
     n_top, n_bottom : float and complex
-        The indices of the half-spaces. The backward power has a meaning only if both are real.
+        The indices of the half-spaces. The backward power is defined only if both are real.
     wavelength_nm, angle_deg, polarization
         The wave, with its angle from the normal measured in the upper half-space.
     degree : int
@@ -96,7 +97,10 @@ class GratingSolver:
         self._top, self._bottom = (
             -1j * self._orders * y @ self._orders.conj().T for y in (self._y_top, self._y_bottom)
         )
-        self._open_top, self._open_bottom = (  # the zero order, and all others that carry power
+        (
+            self._propagating_top,
+            self._propagating_bottom,
+        ) = (  # the zero order, and all others that carry power
             np.union1d(0, np.flatnonzero(y.real > 0)) for y in (self._y_top, self._y_bottom)
         )
 
@@ -130,7 +134,7 @@ class GratingSolver:
         """Return where the power goes, for `layers` listed from the top."""
         # Sweep upwards. At each face, `below` is the admittance of everything under it, and
         # `to_bottom` maps its field to the amplitudes of the orders that leave at the bottom.
-        below, to_bottom = self._bottom, self._orders[:, self._open_bottom].conj().T
+        below, to_bottom = self._bottom, self._orders[:, self._propagating_bottom].conj().T
         for near, far, n_slices in reversed(layers):
             for _ in range(n_slices):
                 step_down = np.linalg.solve(near + below, -far)
@@ -138,14 +142,17 @@ class GratingSolver:
 
         # One column for each order that can arrive from above; column 0 is the incident wave.
         # Each is divided by its admittance, which vanishes at a Rayleigh anomaly.
-        arriving = self._orders[:, self._open_top]
-        fields = -2j * np.linalg.solve(self._top + below, arriving)
-        y_top, y_bottom = self._y_top[self._open_top].real, self._y_bottom[self._open_bottom].real
+        incoming = self._orders[:, self._propagating_top]
+        fields = -2j * np.linalg.solve(self._top + below, incoming)
+        y_top, y_bottom = (
+            self._y_top[self._propagating_top].real,
+            self._y_bottom[self._propagating_bottom].real,
+        )
         transmitted = y_bottom[:, None] * np.abs(to_bottom @ fields) ** 2 * y_top
-        on_top = arriving.conj().T @ fields[:, 0]
+        on_top = incoming.conj().T @ fields[:, 0]
         on_top[0] -= 1 / y_top[0]  # take the incident wave out of the total field
         reflected = y_top * np.abs(on_top) ** 2 * y_top[0]
-        # By reciprocity, what an order sends into the zero order is what it gets back from it.
+        # Reciprocity: T from order m above to order 0 below equals T along the reverse path.
         return Powers(transmitted[:, 0].sum(), transmitted[0].sum(), reflected.sum(), reflected[0])
 
 

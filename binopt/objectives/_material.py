@@ -1,8 +1,9 @@
 """Refractive indices as functions of wavelength."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Number
 from pathlib import Path
@@ -12,13 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from binopt.objectives import _dispersion
-from binopt.objectives._checks import check_covered
+from binopt.objectives._checks import ROUNDING, check_covered
 from binopt.objectives._curve import Curve
 from binopt.objectives._fits import FITS
 from binopt.objectives._material_files import joined, read_index
 from binopt.objectives._types import Complexes, FilePath, Reals
 
-_CLEAR = 1e-4  # the largest k of a medium that light can be said to arrive through
+_MAX_INCIDENT_K = 1e-4  # real glass has less; it is neglected in an incident medium
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Material:
                 f"A material is a Material or a refractive index, not {index!r}. "
                 "See Material.builtin and Material.from_file."
             )
-        material = cls(name or f"n={index:g}", partial(_dispersion.constant, complex(index)))
+        material = cls(name or f"n={index:.12g}", partial(_dispersion.constant, complex(index)))
         material.index(1.0)  # an impossible index is refused now, not at its first use
         return material
 
@@ -140,6 +141,8 @@ class Material:
         check_covered(self.name, self.range_nm, wavelengths)
         with np.errstate(divide="ignore", invalid="ignore"):  # a pole is reported below
             indices = np.full(wavelengths.shape, self.formula(wavelengths), dtype=complex)
+        for part in (indices.real, indices.imag):
+            part[(part < 0) & (part >= -ROUNDING)] = 0
         passive = np.isfinite(indices) & (indices.real >= 0) & (indices.imag >= 0) & (indices != 0)
         if not passive.all():
             raise ValueError(
@@ -158,13 +161,36 @@ def as_material(material: MaterialLike) -> Material:
     return material if isinstance(material, Material) else Material.constant(material)
 
 
-def clear_index(material: Material, wavelength_nm: ArrayLike, role: str) -> Reals:
-    """Return the real index of a half-space that light arrives through.
+def with_distinct_names(materials: Iterable[MaterialLike]) -> tuple[Material, ...]:
+    """Return the materials, renaming files of the same name after the folders that differ.
 
-    Incident power has no meaning in an absorber, so a trace of k, as in real glass, is dropped.
+    The database of refractiveindex.info has both Ag/nk/Johnson.yml and Au/nk/Johnson.yml. Together
+    they become "Ag/Johnson.yml" and "Au/Johnson.yml".
+    """
+    given = [as_material(material) for material in materials]
+    counts = Counter(material.name for material in given)
+    renamed = []
+    for material in given:
+        path = Path(material.source)
+        if counts[material.name] > 1 and path.stem == material.name:
+            files = [Path(m.source) for m in given if Path(m.source).stem == m.name == path.stem]
+            folders = [
+                folder
+                for depth, folder in enumerate(path.parent.parts)
+                if any(file.parts[depth : depth + 1] != (folder,) for file in files)
+            ]
+            material = replace(material, name=Path(*folders, path.name).as_posix())
+        renamed.append(material)
+    return tuple(renamed)
+
+
+def lossless_index(material: Material, wavelength_nm: ArrayLike, role: str) -> Reals:
+    """Return the real index of an incident medium.
+
+    Incident power is undefined in an absorber, so a small k is dropped and a large one refused.
     """
     indices = material.index(wavelength_nm)
-    if indices.imag.max() > _CLEAR:
+    if indices.imag.max() > _MAX_INCIDENT_K:
         raise ValueError(
             f"{material.name} absorbs (k up to {indices.imag.max():g}), but {role} must not: "
             "light arrives through it."

@@ -1,4 +1,4 @@
-"""What every problem offers: one design or many in, values out."""
+"""The base class of all problems."""
 
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
@@ -27,7 +27,7 @@ class Problem(ABC):
     """
 
     space: Any
-    _chunk_size = 4096  # designs a task: bounds the temporary arrays of a large batch
+    _chunk_size = 4096  # designs in one task; this bounds the temporary arrays of a large batch
 
     def __call__(self, design: Design) -> float:
         """Return the value of one design."""
@@ -57,7 +57,7 @@ class Problem(ABC):
             return np.concatenate(list(pool.map(self._evaluate, chunks)))
 
     def __setattr__(self, name: str, value: object) -> None:
-        # Tables are computed from the parameters once, and would not follow a change.
+        # Lookup tables are computed from the parameters once, so a change would have no effect.
         if name in vars(self):
             raise AttributeError(f"{name} is fixed; make a new {type(self).__name__} instead.")
         if name == "space" and isinstance(value, list | dict):

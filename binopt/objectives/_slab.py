@@ -1,9 +1,9 @@
-"""How a layer ties the fields on its two faces to the fluxes through them.
+"""The Dirichlet-to-Neumann map of a layer: from the fields on its faces to the normal fluxes.
 
 Inside a layer the coefficients of the field obey P u'' = H u along the depth, with P and H sparse.
-Diagonalising that pair costs far more than the rest of a solve. So the depth is spanned by one
-polynomial of high degree, whose interior is eliminated one of its own modes at a time; each of
-those takes one sparse solve.
+The eigenproblem of (H, P) would cost far more than the rest of a solve. Instead the depth is one
+finite element of high degree, whose interior unknowns are removed by static condensation. In the
+eigenbasis of that element they decouple, and each takes one sparse solve.
 """
 
 from functools import cache

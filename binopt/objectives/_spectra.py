@@ -1,4 +1,4 @@
-"""What a coating should do at each wavelength, and how much each wavelength counts."""
+"""The target spectrum of a coating, and the weight of each wavelength."""
 
 from functools import cache
 from os import PathLike
@@ -6,7 +6,7 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from binopt.objectives._checks import numbers
+from binopt.objectives._checks import ROUNDING, numbers
 from binopt.objectives._curve import Curve
 from binopt.objectives._table import SCALED, Table, has_word, read_text
 from binopt.objectives._types import FilePath, Reals
@@ -39,7 +39,7 @@ def read_spectrum(path: FilePath, role: str) -> Curve:
 
 
 def samples(target: Curve) -> Reals:
-    """Return the wavelengths of a target's file, unless they are only the corners of a shape."""
+    """Return the wavelengths of a target's file, or raise ValueError if it has a step."""
     wavelengths_nm = target.wavelengths_nm
     if (is_step := (np.diff(wavelengths_nm) == 0) & (np.diff(target.values) != 0)).any():
         raise ValueError(
@@ -66,7 +66,7 @@ def band(band_nm: ArrayLike, wavelengths_nm: Reals) -> Reals:
 def checked_target(target: ArrayLike | Curve, wavelengths_nm: Reals, n_angles: int) -> Reals:
     """Return shares of the power, by wavelength or by angle and wavelength."""
     values = _sampled("target", target, wavelengths_nm, n_angles)
-    if (bad := ~((values >= 0) & (values <= 1))).any():
+    if (bad := ~((values >= -ROUNDING) & (values <= 1 + ROUNDING))).any():
         raise ValueError(
             f"target must be from 0 to 1, not {values[bad][0]:g}. "
             'In a file, put "%" in the heading of percentages.'
@@ -91,7 +91,9 @@ def checked_weighting(
                 f'weighting is "solar", "uniform", an array or a file; there is no {weighting!r}.'
             ) from error
     values = _sampled("weighting", spectrum, wavelengths_nm, n_angles)
-    if not (np.isfinite(values).all() and values.min() >= 0 and values.any()):
+    if not (
+        np.isfinite(values).all() and values.min() >= -ROUNDING * values.max() and values.any()
+    ):
         raise ValueError(
             "weighting must be finite, never negative and somewhere positive, "
             f"but is from {values.min():g} to {values.max():g}."

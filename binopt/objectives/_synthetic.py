@@ -36,7 +36,7 @@ class SpinGlass(Problem):
 
 
 class NKLandscape(Problem):
-    """The mean of random terms, each set by one bit and the next four round a ring."""
+    """The mean of random terms, each set by one bit and the next four, cyclically."""
 
     _WINDOW = 5
 

@@ -1,13 +1,15 @@
 """Coherent reflection and transmission of plane waves by planar stacks.
 
-The field along the surfaces is u: electric in TE and magnetic in TM. With q = n cos θ, a medium
-has the admittance Y = q in TE and q / n² in TM, and a wave that moves inwards has v = Y u. A layer
-of phase δ = 2π q d / λ takes (u, v) from its back to its front by the characteristic matrix
+This is the characteristic matrix method (Born and Wolf, Principles of Optics, section 1.6).
+u and v are the tangential fields: u is electric in TE and magnetic in TM. With q = n cos θ, a
+medium has the admittance Y = q in TE and q / n² in TM, and a forward wave has v = Y u. A layer of
+phase thickness δ = 2π q d / λ maps (u, v) from its back face to its front face by
 
     [[cos δ, −i sin δ / Y], [−i Y sin δ, cos δ]].
 
-That grows as exp(Im δ), so the growth is divided out and kept apart: no metal is too thick.
-Complex numbers are held as rows of real ones, a block of waves long, which compiles to SIMD.
+The matrix grows as exp(Im δ). That factor is tracked separately, so thick metal cannot overflow.
+A "wave" is one wavelength, angle and polarization. Real and imaginary parts are stored as separate
+rows of `_BLOCK` waves, so that the compiler vectorises the loops.
 """
 
 import math
@@ -23,11 +25,11 @@ from binopt.space import Levels
 
 QUANTITIES = ("transmittance", "reflectance", "absorptance")
 
-_BLOCK = 128  # waves carried through the stack together, so that they stay in the L1 cache
+_BLOCK = 128  # waves that are computed together; their rows fit in the L1 cache
 _RESCALE_EVERY = 32  # layers; in the stop band of a deep mirror the fields grow without bound
 
-# The rows of a medium, of a layer's matrix and of the fields. An imaginary part follows its real.
-_TURNS_PER_NM, _Y, _OVER_Y = 0, 2, 4
+# Row numbers in a medium, a layer's matrix and the fields. A complex value takes two rows.
+_CYCLES_PER_NM, _Y, _OVER_Y = 0, 2, 4
 _COS, _SIN_OVER_Y, _Y_SIN, _DECAY = 0, 2, 4, 6
 _U, _V, _POWER = 0, 2, 4
 
@@ -41,14 +43,14 @@ _compiled = cached_njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 
 
 class StackSolver:
-    """A set of plane waves, and all that is the same for every stack that they may meet.
+    """Solve any stack of given materials for a fixed set of incident plane waves.
 
     Parameters
     ----------
     indices : ndarray of shape (materials, wavelengths)
         The refractive index of each material that layers may hold.
     n_in, n_out : ndarray of shape (wavelengths,)
-        The indices of the half-spaces. That of the lit side is real.
+        The indices of the half-spaces. That of the incident medium is real.
     wavelengths_nm, angles_deg : ndarray
         One-dimensional. Each wavelength arrives at each angle.
     polarizations : sequence of {"TE", "TM"}
@@ -77,20 +79,20 @@ class StackSolver:
         q = q.real + 1j * np.abs(q.imag)  # the root that decays, even if k is −0.0
         q[q == 0] = 1e-100  # exactly at a critical angle, sin δ / Y is then its limit
         y = np.stack([q if kind == "TE" else q / permittivity for kind in polarizations], axis=1)
-        turns_per_nm = np.broadcast_to(q[:, None] / wavelengths_nm, y.shape)
+        cycles_per_nm = np.broadcast_to(q[:, None] / wavelengths_nm, y.shape)
 
-        media = _in_blocks([turns_per_nm, y, 1 / y])
+        media = _in_blocks([cycles_per_nm, y, 1 / y])
         self._media, self._back, self._front = media[:-2], media[-2], media[-1]
-        self._is_clear = np.array([not medium[:, 1::2].any() for medium in self._media])
+        self._is_lossless = np.array([not medium[:, 1::2].any() for medium in self._media])
         self._table = _tabulate(self._media if common_nm else self._media[:0], common_nm or 0.0)
 
     def solve(self, stacks: Levels, layers_nm: Reals, quantity: str) -> Reals:
         """Return one of `QUANTITIES` as (stacks, angles, wavelengths).
 
-        `stacks` holds positions in ``indices``, the lit layer first, and `layers_nm` has the
+        `stacks` holds positions in ``indices``, the incident side first, and `layers_nm` has the
         thicknesses in the same shape, or in one row for all stacks.
         """
-        tables = self._media, self._is_clear, self._table, self._front, self._back
+        tables = self._media, self._is_lossless, self._table, self._front, self._back
         shares = _shares(stacks, layers_nm, *tables, QUANTITIES.index(quantity))
         shares = shares[:, : math.prod(self.shape)].reshape(len(stacks), *self.shape)
         return shares[:, 0] if self.shape[0] == 1 else (shares[:, 0] + shares[:, 1]) / 2
@@ -118,13 +120,13 @@ def _shares(
     stacks: Levels,
     layers_nm: Reals,
     media: Reals,
-    is_clear: NDArray[np.bool_],
+    is_lossless: NDArray[np.bool_],
     table: Reals,
     front: Reals,
     back: Reals,
     quantity: int,
 ) -> Reals:
-    """Carry the transmitted wave, of u = 1, back to the lit side, and split it into two there."""
+    """Propagate a transmitted wave of u = 1 back to the front face, and return T, R or A."""
     shares = np.empty((len(stacks), len(front) * _BLOCK))
     fields = _aligned(_POWER + 1)
     scratch = _aligned(_DECAY + 1)
@@ -138,27 +140,29 @@ def _shares(
             for layer in range(stacks.shape[1] - 1, -1, -1):
                 material = stacks[stack, layer]
                 if len(table):
-                    _cross(fields, table[material, block], is_clear[material])
+                    _apply_matrix(fields, table[material, block], is_lossless[material])
                 else:
                     thickness_nm = layers_nm[stack % len(layers_nm), layer]
-                    _fill_matrix(scratch, media[material, block], thickness_nm, is_clear[material])
-                    _cross(fields, scratch, is_clear[material])
+                    _fill_matrix(
+                        scratch, media[material, block], thickness_nm, is_lossless[material]
+                    )
+                    _apply_matrix(fields, scratch, is_lossless[material])
                 if layer % _RESCALE_EVERY == _RESCALE_EVERY - 1:
                     _rescale(fields)
-            _split(shares[stack, block * _BLOCK :], fields, front[block, _Y], quantity)
+            _power_share(shares[stack, block * _BLOCK :], fields, front[block, _Y], quantity)
     return shares
 
 
 @_inlined
-def _fill_matrix(matrix: Reals, medium: Reals, thickness_nm: float, is_clear: bool) -> None:
+def _fill_matrix(matrix: Reals, medium: Reals, thickness_nm: float, is_lossless: bool) -> None:
     """Write cos δ, sin δ / Y and Y sin δ, each times exp(−Im δ), and that factor's square."""
     for w in range(_BLOCK):
-        matrix[_COS, w], matrix[_COS + 1, w] = _cos_sin(medium[_TURNS_PER_NM, w] * thickness_nm)
+        matrix[_COS, w], matrix[_COS + 1, w] = _cos_sin(medium[_CYCLES_PER_NM, w] * thickness_nm)
     for w in range(_BLOCK):
         matrix[_DECAY, w], matrix[_Y_SIN, w] = 1.0, 0.0
-    if not is_clear:
+    if not is_lossless:
         for w in range(_BLOCK):
-            exponent = -4 * math.pi * medium[_TURNS_PER_NM + 1, w] * thickness_nm
+            exponent = -4 * math.pi * medium[_CYCLES_PER_NM + 1, w] * thickness_nm
             matrix[_DECAY, w], matrix[_Y_SIN, w] = _exp_expm1(exponent)
     for w in range(_BLOCK):
         cos, sin, sinh = matrix[_COS, w], matrix[_COS + 1, w], -matrix[_Y_SIN, w] / 2
@@ -169,9 +173,9 @@ def _fill_matrix(matrix: Reals, medium: Reals, thickness_nm: float, is_clear: bo
 
 
 @_inlined
-def _cross(fields: Reals, matrix: Reals, is_clear: bool) -> None:
-    """Take the fields through one layer. A clear one has a real δ, and needs half the work."""
-    if is_clear:
+def _apply_matrix(fields: Reals, matrix: Reals, is_lossless: bool) -> None:
+    """Multiply the fields by a layer's matrix. A lossless layer has a real δ: half the work."""
+    if is_lossless:
         for w in range(_BLOCK):
             c, a, b = matrix[_COS, w], matrix[_SIN_OVER_Y, w], matrix[_Y_SIN, w]
             u, v = _get(fields, _U, w), _get(fields, _V, w)
@@ -195,19 +199,20 @@ def _rescale(fields: Reals) -> None:
 
 
 @_inlined
-def _split(shares: Reals, fields: Reals, y_front: Reals, quantity: int) -> None:
+def _power_share(shares: Reals, fields: Reals, y_front: Reals, quantity: int) -> None:
+    """Split the fields at the front face into the incident and the reflected wave."""
     for w in range(_BLOCK):
         y, u, v = y_front[w], _get(fields, _U, w), _get(fields, _V, w)
         yu = complex(y * u.real, y * u.imag)
-        arriving, reflected, passed = _norm(yu + v), _norm(yu - v), 4 * y * fields[_POWER, w]
-        absorbed = max(arriving - reflected - passed, 0.0)
-        share = passed if quantity == 0 else reflected if quantity == 1 else absorbed
-        shares[w] = min(share / arriving, 1.0)
+        incident, reflected, transmitted = _norm(yu + v), _norm(yu - v), 4 * y * fields[_POWER, w]
+        absorbed = max(incident - reflected - transmitted, 0.0)
+        share = transmitted if quantity == 0 else reflected if quantity == 1 else absorbed
+        shares[w] = min(share / incident, 1.0)
 
 
 @_inlined
-def _cos_sin(turns: float) -> tuple[float, float]:
-    half = math.pi * (turns - np.rint(turns))
+def _cos_sin(cycles: float) -> tuple[float, float]:
+    half = math.pi * (cycles - np.rint(cycles))
     sin, cos = half * _polynomial(_SIN_OVER_X, half * half), _polynomial(_COSINE, half * half)
     return 1 - 2 * sin * sin, 2 * sin * cos
 

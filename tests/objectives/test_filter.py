@@ -68,7 +68,7 @@ def test_power_is_conserved_without_loss_and_never_gained(seed, n_layers, loss, 
         assert shares[0] + shares[1] == pytest.approx(1, abs=1e-9)
 
 
-@pytest.mark.parametrize("thickness", [30, 1000, 1e9])
+@pytest.mark.parametrize("thickness", [30, 1000, 20_000])
 def test_a_metal_film_follows_airys_formula_however_thick(thickness):
     problem = coating([SILVER], [thickness], substrate=1)
     n = SILVER.index(problem.wavelengths_nm)
@@ -223,7 +223,10 @@ def test_the_problem_keeps_its_own_copy_of_arrays():
         ({"weighting": 0}, "somewhere positive"),
         ({"weighting": -1}, "never negative"),
         ({"materials": []}, "empty"),
-        ({"materials": [1.5, 1.5]}, "equals an earlier one"),
+        ({"materials": [1.5, 1.5]}, "Two materials are called 'n=1.5'"),
+        ({"layer_nm": [50, 50, 50, 4e6]}, "too thick to be treated as coherent"),
+        ({"layer_nm": Real(10, 5e4)}, "too thick to be treated as coherent"),
+        ({"thickness_nm": 4e5}, "too thick to be treated as coherent"),
         ({"incident": Material.sellmeier([], name="gas", range_nm=(400, 800))}, "gas is defined"),
         ({"n_layers": 0}, "n_layers"),
         ({"n_layers": 2.5}, "n_layers"),

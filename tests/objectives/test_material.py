@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from binopt.objectives import Material, get_benchmark
+from binopt.objectives import Material, MultilayerFilter, get_benchmark
 
 
 def test_silica_has_its_catalogue_index_and_abbe_number():
@@ -109,3 +109,33 @@ def test_a_table_is_linear_between_its_rows_in_any_order():
 def test_bad_tables_are_refused(wavelengths, n, message):
     with pytest.raises(ValueError, match=message):
         Material.table(wavelengths, n, name="dye")
+
+
+def test_rounding_below_zero_is_zero():
+    film = Material.table([400, 500], [1.5, -1e-17], [-1e-17, 2], name="film")
+    assert film.index([400, 500]).tolist() == [1.5, 2j]
+    assert Material.constant(1.5 - 1e-12j).index(500) == 1.5
+    target = {"target": [-1e-17, 1 + 1e-15], "weighting": [-1e-17, 1]}
+    coating = MultilayerFilter([1.0], 1, substrate=1, wavelengths_nm=[400, 500], **target)
+    assert coating(["n=1"]) == pytest.approx(0)
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        (["Ag/nk/Johnson.csv", "Au/nk/Johnson.csv"], ["Ag/Johnson.csv", "Au/Johnson.csv"]),
+        (["a/b/x.csv", "b/a/x.csv", "a/y.csv"], ["a/b/x.csv", "b/a/x.csv", "y"]),
+        (["x.csv", "x.txt"], ["x.csv", "x.txt"]),
+        (["x.csv", "old/x.csv"], ["x.csv", "old/x.csv"]),
+        (["SiO2.csv"], ["SiO2.csv"]),
+    ],
+)
+def test_files_of_the_same_name_get_distinct_names(tmp_path, files, names):
+    materials = [Material.builtin("SiO2")]
+    for n, file in enumerate(files, start=2):
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).write_text(f"wavelength (nm),n\n400,{n}\n600,{n}\n")
+        materials.append(Material.from_file(tmp_path / file))
+    coating = MultilayerFilter(materials, 1, wavelengths_nm=[500])
+    assert list(coating.space.categories) == ["SiO2", *names]
+    assert [m.index(500) for m in coating.materials[1:]] == list(range(2, 2 + len(files)))

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from binopt.solvers._base import Search, Solver
+from binopt.solvers._models import Predictor, Quadratic
 from binopt.solvers._qubo import Qubo
-from binopt.space import Categorical, Space
+from binopt.space import Categorical, Rows, Space
 
 _N_READS = 32
 
@@ -30,7 +31,8 @@ class DimodSolver(Solver):
         when the sampler returns only excluded ones.
     **sample_params
         Passed on to ``sampler.sample``. Where the sampler takes them, ``num_reads`` is 32 and
-        ``seed`` is drawn from the `random_state` of `solve`, unless given here.
+        ``seed`` is drawn from the `random_state` of `solve`, unless given here. If all reads of
+        a seeded call are equal, they are made again one by one, each with a seed of its own.
 
     Examples
     --------
@@ -60,8 +62,8 @@ class DimodSolver(Solver):
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params())
 
-    def check(self, model: Any, space: Space) -> None:
-        """Refuse a model without ``to_qubo``, a space with numbers, and a sampler that is none."""
+    def check(self, model: Predictor, space: Space) -> None:
+        """Refuse a model without ``to_qubo``, a space with numbers, and a bad sampler or option."""
         if find_spec("dimod") is None:
             raise ValueError(
                 "DimodSolver needs the package dimod: run `pip install dimod`, or use "
@@ -72,7 +74,11 @@ class DimodSolver(Solver):
                 "sampler must be an instance of a dimod sampler, such as "
                 f"dwave.samplers.SimulatedAnnealingSampler(), not {self.sampler!r}."
             )
-        if not hasattr(model, "to_qubo"):
+        try:
+            signature(self.sampler.sample).bind(None, **self.sample_params)
+        except TypeError as error:
+            raise ValueError(f"{type(self.sampler).__name__}.sample: {error}.") from None
+        if not isinstance(model, Quadratic):
             raise ValueError(
                 "DimodSolver needs a model with to_qubo(), such as FactorizationMachineRegressor. "
                 "AnnealingSolver and LocalSearchSolver take any model."
@@ -95,11 +101,16 @@ class DimodSolver(Solver):
             *signature(self.sampler.sample).parameters,
         }
         params = {name: value for name, value in defaults.items() if name in known}
-        samples = self.sampler.sample(_as_bqm(qubo, space), **(params | self.sample_params))
-        if not len(samples):
-            raise RuntimeError(f"{type(self.sampler).__name__} returned no samples.")
-        columns = [samples.variables.index(column) for column in range(space.n_columns)]
-        rows = space.repair(samples.record.sample[:, columns], search.rng)
+        params |= self.sample_params
+        bqm = _as_bqm(qubo, space)
+        reads = self._sample(bqm, params)
+        seed, n_reads = params.get("seed"), params.get("num_reads") or 1
+        if seed is not None and n_reads > 1 and (reads == reads[0]).all():
+            # Some samplers, such as OpenJij's SQASampler, use the same seed for every read.
+            seeds = np.random.default_rng(seed).integers(2**31 - 1, size=n_reads - 1).tolist()
+            others = [self._sample(bqm, params | {"num_reads": 1, "seed": s}) for s in seeds]
+            reads = np.vstack([reads[:1], *others])
+        rows = space.repair(reads[:, : space.n_columns], search.rng)
         if not len(rows):
             rows = search.population(1)
         search.score(rows)
@@ -108,8 +119,16 @@ class DimodSolver(Solver):
         elif self.polish:
             search.polish(np.vstack([search.starts, rows]))
 
+    def _sample(self, bqm: Any, params: dict[str, Any]) -> Rows:
+        """Call the sampler, and return its reads with the variables in order."""
+        samples = self.sampler.sample(bqm, **params)
+        if not len(samples):
+            raise RuntimeError(f"{type(self.sampler).__name__} returned no samples.")
+        return samples.record.sample[:, [samples.variables.index(v) for v in bqm.variables]]
+
 
 def _as_bqm(qubo: Qubo, space: Space) -> Any:
+    """Return the QUBO with its penalties. The row's bits come first, then auxiliary variables."""
     import dimod
 
     bqm = dimod.BinaryQuadraticModel(qubo.linear, np.triu(qubo.coupling), 0.0, dimod.BINARY)
@@ -134,4 +153,5 @@ def _as_bqm(qubo: Qubo, space: Space) -> Any:
                 strength = 1.1 * gains.max() / np.abs(slopes[slopes != 0]).mean() ** 2
                 terms = list(enumerate(slopes))
                 bqm.add_linear_equality_constraint(terms, strength, unset.sum() - sums.low[rule])
-    return bqm
+    # Auxiliary variables are named by text, and some samplers need labels of one type.
+    return bqm.relabel_variables_as_integers()[0]

@@ -59,6 +59,31 @@ def test_the_sampler_is_seeded(quadratic, sampler):
     np.testing.assert_array_equal(first, again)
 
 
+class OneSeed:
+    """Behaves as OpenJij's SQASampler: it sorts the labels, and every read uses the same seed."""
+
+    def sample(self, bqm, num_reads=1, seed=None):
+        labels = sorted(bqm.variables)
+        read = np.random.default_rng(seed).integers(2, size=len(labels))
+        return dimod.SampleSet.from_samples_bqm((np.tile(read, (num_reads, 1)), labels), bqm)
+
+
+@pytest.mark.parametrize("n_categories", [2, 3, 7, 15])
+@pytest.mark.parametrize("params", [{}, {"seed": 5}])
+def test_a_sampler_that_reuses_its_seed_gives_distinct_reads(quadratic, n_categories, params):
+    space = Space(Categorical(range(n_categories), shape=30))
+    model = quadratic(space.n_columns)
+    solver = DimodSolver(OneSeed(), polish=False, **params)
+    first, again = (solver.solve(model, space, 32, random_state=0)[0] for _ in range(2))
+    assert model.batches == [32, 32]  # no random rows had to fill up the answer
+    np.testing.assert_array_equal(first, again)
+
+
+def test_an_option_that_the_sampler_lacks_is_refused_before_the_first_search(quadratic):
+    with pytest.raises(ValueError, match=r"OneSeed\.sample.*num_sweep"):
+        DimodSolver(OneSeed(), num_sweep=3).check(quadratic(3), Space(3))
+
+
 def test_no_samples_is_an_error(quadratic):
     with pytest.raises(RuntimeError, match="NullSampler returned no samples"):
         DimodSolver(dimod.NullSampler()).solve(quadratic(3), 3)

@@ -10,3 +10,8 @@ from ._genetic import GeneticSolver as GeneticSolver
 from ._ibo import IBOSolver as IBOSolver
 from ._ibo import IBOTrace as IBOTrace
 from ._local import LocalSearchSolver as LocalSearchSolver
+from ._models import Differentiable as Differentiable
+from ._models import Predictor as Predictor
+from ._models import Quadratic as Quadratic
+from ._scale import is_large as is_large
+from ._scale import oversize as oversize

@@ -1,4 +1,4 @@
-"""Simulated annealing, with temperatures taken from the model."""
+"""Simulated annealing (Kirkpatrick, Gelatt and Vecchi 1983), with automatic temperatures."""
 
 from statistics import median
 from typing import Literal
@@ -10,14 +10,14 @@ from binopt.solvers._population import PopulationSolver
 from binopt.solvers._qubo import Qubo, can_compile
 from binopt.space import Rows, Values
 
-_HOT, _COLD = 0.5, 0.07  # temperatures, as shares of the median cost of a move
-_N_PROBES = 8
+_HOT, _COLD = 0.5, 0.07  # temperatures, as fractions of the median |Δ value| of a move; our tuning
+_N_PROBES = 8  # local minima from which a QUBO's temperatures are estimated
 
 
 class AnnealingSolver(PopulationSolver):
     """Cool several Metropolis chains side by side.
 
-    The temperatures follow from the cost of the model's own moves, so its scale does not matter.
+    The temperatures are scaled to the changes of value that moves cause, so no unit is assumed.
     A model with ``to_qubo`` is annealed in compiled code.
 
     Parameters
@@ -54,20 +54,20 @@ class AnnealingSolver(PopulationSolver):
         space, rng, size = search.space, search.rng, self.population_size
         rows = search.population(size)
         values = search.score(rows)
-        # Taking the moves in turn tries them all sooner than drawing them does.
+        # A sequential sweep tries every move sooner than random draws do.
         first_moves = rng.integers(space.n_neighbors + 1, size=size)
         typical_cost = 0.0
-        heats = np.geomspace(_HOT, _COLD, self._n_iterations(search) - 1)
-        for step, heat in enumerate(heats):
+        schedule = np.geomspace(_HOT, _COLD, self._n_iterations(search) - 1)
+        for step, temperature in enumerate(schedule):
             trials = space.step(rows, first_moves + step, rng)
             trial_values = search.score(trials)
             with np.errstate(invalid="ignore"):  # between two infinite values
                 costs = trial_values - values
-            # A model is often flatter near its minimum, so the scale is measured all the way down.
+            # A running average, since a model is often flatter near its minimum.
             if len(sizes := np.abs(costs[np.isfinite(costs) & (costs != 0)])):
                 weight = 0.1 if typical_cost else 1.0
                 typical_cost += weight * (median(sizes.tolist()) - typical_cost)
-            rejected = costs > heat * typical_cost * rng.standard_exponential(size)
+            rejected = costs > temperature * typical_cost * rng.standard_exponential(size)
             rows = np.where(rejected[:, None], rows, trials)
             values = np.where(rejected, values, trial_values)
 
@@ -79,9 +79,9 @@ class AnnealingSolver(PopulationSolver):
 
 
 def _temperatures(qubo: Qubo, n: int) -> Values:
-    """Cool from where the usual move out of a minimum is made at times, to where few are."""
+    """Return a geometric schedule, scaled to the uphill moves out of a few local minima."""
     minima = qubo.descend(qubo.search.random_rows(_N_PROBES))
     costs = np.sort(qubo.costs(minima), axis=None)
     uphill = costs[costs > 1e-12]
-    usual, cheap = uphill[[len(uphill) // 2, len(uphill) // 20]] if len(uphill) else (1.0, 1.0)
-    return np.exp(np.linspace(np.log(0.3 * usual), np.log(0.25 * cheap), n))
+    typical, cheap = uphill[[len(uphill) // 2, len(uphill) // 20]] if len(uphill) else (1.0, 1.0)
+    return np.exp(np.linspace(np.log(0.3 * typical), np.log(0.25 * cheap), n))

@@ -1,16 +1,16 @@
-"""What all solvers share: the contract of `solve`, and the record of the best rows seen."""
+"""The base class of the solvers, and the record of the best rows that a search has seen."""
 
 import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
+from binopt.solvers._models import Predictor
 from binopt.space import Rows, Seed, Space, SpaceLike, Values, as_space
 
 _RENEWAL_ROUNDS = 3
@@ -23,18 +23,18 @@ class Search:
 
     Attributes
     ----------
-    model : object
+    model : Predictor
         What is minimised.
     space : Space
-        The source of every row.
+        Makes every row, by sampling, mutation, crossover or repair.
     n : int
         How many rows are wanted.
     n_kept : int
-        How many are worth scoring: more than `n` if the space has equivalent designs.
+        How many candidates are kept: more than `n` if the space has equivalent designs.
     rng : numpy.random.Generator
         The source of every random number.
     starts, excluded_rows : ndarray
-        The caller's promising rows made feasible, and those to visit but not to return.
+        The caller's starting rows, made feasible; and the rows that must not be returned.
     excluded : set of bytes
         The keys of `excluded_rows`.
     rows, values : ndarray
@@ -43,7 +43,7 @@ class Search:
 
     def __init__(
         self,
-        model: Any,
+        model: Predictor,
         space: Space,
         n: int,
         exclude: Rows,
@@ -60,7 +60,7 @@ class Search:
         self.excluded = set(space.keys(exclude))
         self.rows: Rows = np.empty((0, space.n_columns))
         self.values: Values = np.empty(0)
-        self._renewed: set[bytes] = set()
+        self._visited = set(self.excluded)
         self._spare: list[tuple[Rows, Values]] = []
         self._n_spare = 0
 
@@ -82,7 +82,7 @@ class Search:
         return rows if len(rows) else self.space.sample_new(1, set(), self.rng)
 
     def polish(self, rows: Rows) -> None:
-        """Score `rows`, then moves from the best of them for as long as that gains anything."""
+        """Score `rows`, then mutations of the best of them, until a round brings no improvement."""
         lowest = np.inf
         for _ in range(_POLISH_ROUNDS):
             values = self.score(rows)
@@ -94,22 +94,22 @@ class Search:
             rows = np.vstack([parents, children])
 
     def renew(self, rows: Rows) -> Rows:
-        """Return `rows`, with those that are excluded or came here before moved a few sites on.
+        """Return `rows`, after mutating those that are excluded or were passed here before.
 
         A population that has converged would otherwise spend its budget on the same rows.
         """
         rows, stale = rows.copy(), np.arange(len(rows))
         for _ in range(_RENEWAL_ROUNDS):
             keys = self.space.keys(rows[stale])
-            stale = stale[[not self._claim(key) for key in keys]]
+            stale = stale[[not self._visit(key) for key in keys]]
             if not len(stale):
                 break
             rows[stale] = self.space.mutate(rows[stale], self.rng)
         return rows
 
-    def _claim(self, key: bytes) -> bool:
-        is_new = key not in self._renewed and key not in self.excluded
-        self._renewed.add(key)
+    def _visit(self, key: bytes) -> bool:
+        is_new = key not in self._visited
+        self._visited.add(key)
         return is_new
 
     def predict(self, rows: Rows) -> Values:
@@ -164,7 +164,7 @@ class Search:
         if len(rows) >= self.n:
             return rows, values
 
-        # The search met too few allowed rows, as happens when a space is nearly used up.
+        # The search met too few allowed rows, as happens when a space is nearly exhausted.
         starts = np.vstack([self.starts, self.excluded_rows])
         rows = space.top_up(rows, self.n, taken, self.rng, starts)
         if len(rest := rows[len(values) :]):
@@ -204,7 +204,7 @@ class Solver(BaseEstimator, ABC):
 
     def solve(
         self,
-        model: Any,
+        model: Predictor,
         space: SpaceLike,
         n: int = 1,
         *,
@@ -216,7 +216,7 @@ class Solver(BaseEstimator, ABC):
 
         Parameters
         ----------
-        model : object
+        model : Predictor
             A fitted regressor on rows.
         space : int, block, list or dict of blocks, or Space
             Where to search.
@@ -245,7 +245,7 @@ class Solver(BaseEstimator, ABC):
         self.search(search)
         return search.answer()
 
-    def check(self, model: Any, space: Space) -> None:
+    def check(self, model: Predictor, space: Space) -> None:
         """Raise ValueError, naming what would work, if this solver cannot run as set.
 
         The optimizer calls this before the first simulation, so `model` may be unfitted.
@@ -257,7 +257,7 @@ class Solver(BaseEstimator, ABC):
 
     def _prepare(
         self,
-        model: Any,
+        model: Predictor,
         space: SpaceLike,
         n: int,
         exclude: ArrayLike | None,

@@ -1,40 +1,46 @@
-"""Hill climbing in a few wide steps, with moves that keep a design's patterns."""
+"""Best-improvement hill climbing on sampled moves, with few calls of the model on many rows."""
 
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from binopt.solvers._base import Search, Solver
-from binopt.space import Rows, Space, Values, slide
+from binopt.solvers._models import Predictor
+from binopt.solvers._scale import is_large
+from binopt.solvers._slide import slide
+from binopt.space import Rows, Space, Values
 
-SHORTEST_CROSSING, REDRAWN = 8, (3, 10)  # in sites
+# All constants here are from our own tuning.
+_SHORTEST_CROSSOVER = 8  # sites
+_REDRAWN = 3, 10  # the fewest and the most consecutive sites that a move draws anew
 
 
 class _Plan(NamedTuple):
     n_climbers: int
     n_steps: int
     n_moves: int
-    sites_a_step: int  # that a climber from a random row puts right
-    shares: tuple[float, float, float]  # of slides, crossings and redraws; the rest change sites
+    sites_per_step: int  # that one step corrects, starting from a random row
+    shares: tuple[float, float, float]  # of slides, crossovers and redraws; the rest are mutations
 
 
-SMALL = _Plan(10, 12, 24, 1, (0.35, 0.08, 0))
-# Among many sites, a good move is rare and a long one ruinous, but distant ones seldom interfere.
-LARGE = _Plan(3, 6, 128, 12, (0.15, 0.08, 0.3))
+_SMALL = _Plan(10, 12, 24, 1, (0.35, 0.08, 0))
+# With many sites, few moves improve a design and long ones almost never do. Moves at different
+# sites seldom interact, so the improving ones can be combined.
+_LARGE = _Plan(3, 6, 128, 12, (0.15, 0.08, 0.3))
 
 
 class ClimbingSolver(Solver):
     """Let each climber try many moves at once, and take the best.
 
-    A move changes a few sites, slides a stretch along an axis, or copies one from another design.
+    A move changes a few sites, slides a segment along an axis, or copies one from another design.
     The model is called seldom and on many rows, which suits a Gaussian process. In a large space,
     of more than 128 sites, moves are shorter, and a climber also tries all its good ones together.
 
     Parameters
     ----------
     population_size : int or "auto", default="auto"
-        The number of climbers: 10, or 3 in a large space. In the second half of a search, the last
-        keeps joining the first.
+        The number of climbers: 10, or 3 in a large space. After each step of the second half, the
+        worst restarts from the best.
     n_iterations : int or "auto", default="auto"
         The number of steps: 12, or 6 in a large space. With no feasible start it is 32, and one
         more for each site, or in a large space for every 12.
@@ -60,8 +66,8 @@ class ClimbingSolver(Solver):
         self.n_iterations = n_iterations
         self.n_moves = n_moves
 
-    def check(self, model: object, space: Space) -> None:
-        """Refuse bad parameters. Any model will do."""
+    def check(self, model: Predictor, space: Space) -> None:
+        """Refuse bad parameters. Any model is accepted."""
         self._check_counts("population_size", "n_iterations", "n_moves", auto=True)
 
     def search(self, search: Search) -> None:
@@ -74,21 +80,21 @@ class ClimbingSolver(Solver):
             trials = _moved(search, rows, plan)
             scores = search.score(trials.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
             offers = [(trials[climbers, scores.argmin(axis=1)], scores.min(axis=1))]
-            if search.space.is_large:
+            if is_large(search.space):
                 merged = _merged(search, rows, values, trials, scores)
                 offers.append((merged, search.score(merged)))
             for offered, their_values in offers:
                 better = their_values <= values
                 rows[better], values[better] = offered[better], their_values[better]
             if 2 * step >= plan.n_steps:
-                last, first = values.argmax(), values.argmin()
-                rows[last], values[last] = rows[first], values[first]
+                worst, best = values.argmax(), values.argmin()
+                rows[worst], values[worst] = rows[best], values[best]
 
     def _plan(self, search: Search) -> _Plan:
         """Return the plan for this space, with the parameters that were given."""
-        plan = LARGE if search.space.is_large else SMALL
+        plan = _LARGE if is_large(search.space) else _SMALL
         if not len(search.starts):
-            plan = plan._replace(n_steps=32 + search.space.n_sites // plan.sites_a_step)
+            plan = plan._replace(n_steps=32 + search.space.n_sites // plan.sites_per_step)
         given: dict[str, Any] = {
             "n_climbers": self.population_size,
             "n_steps": self.n_iterations,
@@ -98,32 +104,33 @@ class ClimbingSolver(Solver):
 
 
 def _moved(search: Search, climbers: Rows, plan: _Plan) -> Rows:
-    """Return the trials as (climbers, moves, columns); a kernel is quicker on like rows in turn."""
+    """Return trials as (climbers, moves, columns); a GP is quicker on similar rows in sequence."""
     space, rng = search.space, search.rng
     rows = np.tile(climbers, (plan.n_moves, 1))
     ends = (np.cumsum(plan.shares) * len(rows)).astype(int)
     slid, crossed, redrawn, changed = np.split(rows, ends)
     donors = np.vstack([climbers, search.starts])
+    shortest = min(_SHORTEST_CROSSOVER, space.n_sites / 4)
     moved = [
-        slide(space, slid, rng, short=space.is_large),
-        _grafted(search, crossed, donors, min(SHORTEST_CROSSING, space.n_sites / 4), space.n_sites),
-        _grafted(search, redrawn, search.random_rows(8), *REDRAWN) if len(redrawn) else redrawn,
+        slide(space, slid, rng, short=is_large(space)),
+        _crossover(search, crossed, donors, shortest, space.n_sites),
+        _crossover(search, redrawn, search.random_rows(8), *_REDRAWN) if len(redrawn) else redrawn,
         space.mutate(changed, rng, rng.geometric(0.75, len(changed))),
     ]
     return np.vstack(moved).reshape(plan.n_moves, *climbers.shape).swapaxes(0, 1).copy()
 
 
-def _grafted(search: Search, rows: Rows, donors: Rows, shortest: float, longest: float) -> Rows:
-    """Return `rows` with a stretch of each from a donor, its length even on a log scale."""
+def _crossover(search: Search, rows: Rows, donors: Rows, shortest: float, longest: float) -> Rows:
+    """Two-point crossover: copy a segment of log-uniform length from a random donor."""
     space, rng = search.space, search.rng
     starts = rng.integers(space.n_sites, size=(len(rows), 1))
     lengths = shortest * (longest / shortest) ** rng.random(starts.shape)
-    stretches = (np.arange(space.n_sites) - starts) % space.n_sites < lengths
-    return space.mix(rows, donors[rng.integers(len(donors), size=len(rows))], stretches, rng)
+    segments = (np.arange(space.n_sites) - starts) % space.n_sites < lengths
+    return space.mix(rows, donors[rng.integers(len(donors), size=len(rows))], segments, rng)
 
 
 def _merged(search: Search, climbers: Rows, values: Values, trials: Rows, scores: Values) -> Rows:
-    """Return each climber after all its good moves, but those that touch a better one's sites."""
+    """Apply all improving moves of each climber, best first, skipping those that overlap."""
     space = search.space
     merged = space.decode(climbers)
     for levels, value, own_trials, own_scores in zip(merged, values, trials, scores, strict=True):

@@ -1,20 +1,21 @@
-"""Discrete particle swarm optimisation."""
+"""Discrete particle swarm optimisation (Kennedy and Eberhart 1997)."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy.special import expit
 
 from binopt.solvers._base import Search
+from binopt.solvers._models import Predictor
 from binopt.solvers._population import PopulationSolver
 from binopt.space import Space
 
 
 class DPSOSolver(PopulationSolver):
-    """Fly a swarm in which the sigmoid of a velocity is the probability that a bit is 1.
+    """A particle swarm in which the sigmoid of a velocity is the probability that a bit is 1.
 
     An integer or real is drawn from a normal distribution around the middle of the particle's and
-    the swarm's best, as wide as they are apart.
+    the swarm's best, as wide as they are apart (the bare-bones swarm of Kennedy 2003).
 
     Parameters
     ----------
@@ -58,15 +59,15 @@ class DPSOSolver(PopulationSolver):
         self.social = social
         self.max_velocity = max_velocity
 
-    def check(self, model: Any, space: Space) -> None:
-        """Refuse bad parameters. Any model will do."""
+    def check(self, model: Predictor, space: Space) -> None:
+        """Refuse bad parameters. Any model is accepted."""
         super().check(model, space)
         self._check_reals("inertia", "cognitive", "social")
         if self.max_velocity is not None:
             self._check_reals("max_velocity")
 
     def search(self, search: Search) -> None:
-        """Fly the swarm."""
+        """Update the velocities and draw new positions, once an iteration."""
         space, rng = search.space, search.rng
         limit = np.log(3 * space.n_columns) if self.max_velocity is None else self.max_velocity
         rows = search.population(self.population_size)
@@ -79,11 +80,11 @@ class DPSOSolver(PopulationSolver):
             leader = bests[best_values.argmin()]
             velocities += self.social * swarm_pull * (leader - rows)
             velocities = velocities.clip(-limit, limit)
-            flown = (chance < expit(velocities)).astype(float)
+            drawn = (chance < expit(velocities)).astype(float)
             if not space.is_bit.all():
                 numbers = rng.normal((bests + leader) / 2, np.abs(bests - leader))
-                flown = np.where(space.is_bit, flown, numbers)
-            rows = search.renew(space.repair(flown, rng, rows))
+                drawn = np.where(space.is_bit, drawn, numbers)
+            rows = search.renew(space.repair(drawn, rng, rows))
             values = search.score(rows)
             better = values <= best_values
             bests[better], best_values[better] = rows[better], values[better]

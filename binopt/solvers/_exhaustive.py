@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from binopt.solvers._base import Search, Solver
 from binopt.solvers._kernels import min_plus
+from binopt.solvers._models import Predictor, Quadratic
 from binopt.solvers._qubo import Qubo
 from binopt.space import Rows, Space, Values
 
@@ -46,12 +47,12 @@ class ExhaustiveSolver(Solver):
         self.max_states = max_states
         self.n_jobs = n_jobs
 
-    def check(self, model: Any, space: Space) -> None:
+    def check(self, model: Predictor, space: Space) -> None:
         """Refuse bad parameters, and a space of more than `max_states` designs."""
         if not isinstance(self.n_jobs, Integral) or not (self.n_jobs == -1 or self.n_jobs > 0):
             raise ValueError(f"n_jobs must be -1 or a positive integer, not {self.n_jobs!r}.")
         if self.max_states == "auto":
-            limit = 2**36 if _splits(model, space) else 2**26
+            limit = 2**36 if _can_tabulate(model, space) else 2**26
         else:
             self._check_reals("max_states")
             limit = self.max_states
@@ -69,7 +70,7 @@ class ExhaustiveSolver(Solver):
 
     def search(self, search: Search) -> None:
         """Stream the space through the model, or through its QUBO."""
-        if _splits(search.model, search.space):
+        if _can_tabulate(search.model, search.space):
             self._search_qubo(search)
             return
 
@@ -129,9 +130,9 @@ class ExhaustiveSolver(Solver):
                 yield future.result()
 
 
-def _splits(model: Any, space: Space) -> bool:
-    """Tell whether the energy can be tabled for runs of sites that are chosen apart."""
-    return hasattr(model, "to_qubo") and space.is_free_sites
+def _can_tabulate(model: Predictor, space: Space) -> bool:
+    """Return whether the energy is a QUBO on sites that can be chosen independently."""
+    return isinstance(model, Quadratic) and space.is_free_sites
 
 
 def _part_size(space: Space, n_left: int) -> int:

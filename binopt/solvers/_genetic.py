@@ -1,10 +1,11 @@
-"""A genetic algorithm with tournaments, uniform crossover and survival of the best."""
+"""A genetic algorithm with binary tournaments, uniform crossover and (μ + λ) selection."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from binopt.solvers._base import Search
+from binopt.solvers._models import Predictor
 from binopt.solvers._population import PopulationSolver
 from binopt.space import Space
 
@@ -46,8 +47,8 @@ class GeneticSolver(PopulationSolver):
         self.crossover_rate = crossover_rate
         self.n_mutations = n_mutations
 
-    def check(self, model: Any, space: Space) -> None:
-        """Refuse bad parameters. Any model will do."""
+    def check(self, model: Predictor, space: Space) -> None:
+        """Refuse bad parameters. Any model is accepted."""
         super().check(model, space)
         self._check_reals("crossover_rate", high=1)
         self._check_reals("n_mutations")

@@ -1,18 +1,20 @@
 """Inverse binary optimisation: freeze the model, and descend on its input bits."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from binopt.solvers._base import Search, Solver
+from binopt.solvers._models import Differentiable, Predictor
 from binopt.space import Rows, Seed, Space, SpaceLike, Values
 
-BETA_1, BETA_2 = 0.9, 0.999  # Adam's customary memories
-STEP, MOMENTUM, SHAKE = 0.3, 0.6, 0.25  # of the annealed update; the first and last in bits
+BETA_1, BETA_2 = 0.9, 0.999  # Adam's default decay rates (Kingma and Ba 2015)
+# The other constants are from our own tuning.
+STEP, MOMENTUM, NOISE = 0.3, 0.6, 0.25  # of the annealed update; a bit ranges from 0 to 1
 POLISH_ROUNDS, POLISH_FLIPS = 3, 32
-PACES = 0.5, 0.02  # of a number's first and last step, as shares of a bit's
+NUMBER_SCALES = 0.5, 0.02  # the first and last step of an integer or real, relative to a bit's
 POLISH_STEPS = np.geomspace(0.1, 0.001, 6)  # of all numbers at once, as shares of their range
 
 
@@ -54,7 +56,7 @@ class IBOSolver(Solver):
     rounding : {"annealed", "paper"}, default="annealed"
         "paper" is the published update: an Adam step from the rounded design, with the gradient
         taken at the soft one. "annealed" keeps the soft design from step to step, so that small
-        slopes add up, and shakes it less and less; it ends by trying single flips of the best
+        gradients add up, and adds decaying noise; it ends by trying single flips of the best
         designs, since a gradient says only roughly what a whole flip does.
 
     Examples
@@ -79,13 +81,13 @@ class IBOSolver(Solver):
         self.learning_rate = learning_rate
         self.rounding = rounding
 
-    def check(self, model: Any, space: Space) -> None:
+    def check(self, model: Predictor, space: Space) -> None:
         """Refuse a model without gradients, and bad parameters."""
         self._check_counts("population_size", "n_iterations", auto=True)
         self._check_reals("learning_rate")
         if self.rounding not in ("annealed", "paper"):
             raise ValueError(f'rounding is "annealed" or "paper", not {self.rounding!r}.')
-        if not hasattr(model, "predict_gradient"):
+        if not isinstance(model, Differentiable):
             raise ValueError(
                 'IBO needs a model with predict_gradient, such as "cnn", "mlp" or "fm". The '
                 'solver "climbing" takes any model, as do "genetic", "annealing" and others.'
@@ -101,7 +103,7 @@ class IBOSolver(Solver):
 
     def trace(
         self,
-        model: Any,
+        model: Differentiable,
         space: SpaceLike,
         *,
         starts: ArrayLike | None = None,
@@ -131,29 +133,29 @@ class IBOSolver(Solver):
         yield z, x
         mean, mean_square = np.zeros_like(z), np.zeros_like(z)
         n_steps = self._n_steps(search.space)
-        paces = np.geomspace(*PACES, n_steps)
+        number_scales = np.geomspace(*NUMBER_SCALES, n_steps)
         for step in range(1, n_steps + 1):
             # The paper descends on ŷ²/2, which points the same way as ŷ only while ŷ > 0.
-            gradient = search.model.predict_gradient(z)
-            pace = np.where(search.space.is_bit, 1.0, paces[step - 1])
+            gradient = _gradient(search, z)
+            scale = np.where(search.space.is_bit, 1.0, number_scales[step - 1])
             if self.rounding == "paper":
                 mean = BETA_1 * mean + (1 - BETA_1) * gradient
                 mean_square = BETA_2 * mean_square + (1 - BETA_2) * gradient**2
                 adam = _over_root(mean / (1 - BETA_1**step), mean_square / (1 - BETA_2**step))
-                z = x - pace * self.learning_rate * adam
+                z = x - scale * self.learning_rate * adam
             else:
                 # One scale for a whole design, unlike Adam, lets the steepest bits move first.
                 mean = MOMENTUM * mean + gradient
                 descent = STEP * _over_root(mean, np.mean(mean**2, axis=1, keepdims=True))
-                shake = SHAKE * (1 - step / n_steps) * search.rng.standard_normal(z.shape)
-                z = z - pace * self.learning_rate * descent + pace * shake
+                noise = NOISE * (1 - step / n_steps) * search.rng.standard_normal(z.shape)
+                z = z - scale * self.learning_rate * descent + scale * noise
             z = z.clip(0, 1)
             x = search.space.repair(z, search.rng, x)
             yield z, x
 
 
 class _Candidates:
-    """Scores each design once, and hands each out for polishing once, best first."""
+    """A queue of scored designs, best first. A design enters it only once."""
 
     def __init__(self, search: Search) -> None:
         self._search = search
@@ -180,9 +182,9 @@ class _Candidates:
 def _promising_moves(search: Search, rows: Rows) -> Rows:
     """Return copies of each row with one bit flipped, or its numbers moved, down the gradient."""
     is_bit = search.space.is_bit
-    gradient = search.model.predict_gradient(rows)
-    slopes = np.where(is_bit, gradient * (1 - 2 * rows), np.inf)
-    bits = np.argsort(slopes, axis=1)[:, : min(POLISH_FLIPS, is_bit.sum())]
+    gradient = _gradient(search, rows)
+    changes = np.where(is_bit, gradient * (1 - 2 * rows), np.inf)
+    bits = np.argsort(changes, axis=1)[:, : min(POLISH_FLIPS, is_bit.sum())]
     parents = np.repeat(rows, bits.shape[1], axis=0)
     moved, places = parents.copy(), (np.arange(len(parents)), bits.ravel())
     moved[places] = 1 - moved[places]
@@ -197,6 +199,10 @@ def _promising_moves(search: Search, rows: Rows) -> Rows:
     # The steps above are too short for a coarse integer.
     mutated = search.space.mutate(np.repeat(rows, len(POLISH_STEPS), axis=0), search.rng)
     return np.vstack([search.space.repair(moved, search.rng, parents), mutated])
+
+
+def _gradient(search: Search, rows: Rows) -> Rows:
+    return cast(Differentiable, search.model).predict_gradient(rows)
 
 
 def _over_root(values: Rows, squares: Rows) -> Rows:

@@ -1,8 +1,8 @@
 """The compiled loops on a QUBO.
 
-A state is the category index, or level, of each site; ``codes[level]`` are its bits. Its field is
-the energy's gradient in those bits, which prices a move without a look at the other sites. The
-loops share one file because numba renews its cache only when the file of a kernel changes.
+A state is the category index, or level, of each site; ``codes[level]`` are its bits. Its local
+field is the energy's gradient in those bits, and gives the cost (Δ energy) of a move in constant
+time. The loops share one file because numba recompiles a kernel only when its own file changes.
 """
 
 from heapq import heapify, heappop, heappush, heappushpop
@@ -20,7 +20,7 @@ Integers: TypeAlias = NDArray[np.int64]
 _ROUNDING = 1e-13  # of the largest term, which is 1: a smaller gain could make a descent cycle
 _N_DRAWS = 4096
 _N_PARTNERS = 3  # sites tried for the second half of a move
-_FROZEN = 12  # temperatures: a move that costs more is not worth a random number
+_FROZEN = 12  # a move that costs this many times the temperature is rejected without a draw
 
 _kernel = cached_njit(nogil=True, error_model="numpy")
 # These allocate nothing, and counting references to their arrays makes a move ten times slower.
@@ -112,10 +112,10 @@ def anneal(
     temperatures: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """Replace each state by the best end of a sweep in a Metropolis chain from it."""
+    """Run a Metropolis chain from each state, and keep the best state at the end of a sweep."""
     n_sites, n_levels = states.shape[1], len(codes)
     # Accepting with probability exp(-cost / T) is testing cost < T * an exponential draw. A draw
-    # takes longer than the rest of a move, so each sweep reads a random stretch of one table.
+    # takes longer than the rest of a move, so each sweep reads a random slice of one table.
     draws = np.empty(_N_DRAWS + n_sites)
     for index in range(len(draws)):
         draws[index] = -np.log(1.0 - rng.random())
@@ -124,13 +124,13 @@ def anneal(
         field = _field(linear, coupling, codes, state)
         energy = lowest = 0.0
         for temperature in temperatures:
-            luck = draws[int(rng.random() * _N_DRAWS) :]
+            thresholds = draws[int(rng.random() * _N_DRAWS) :]
             shift = 1 + int(rng.random() * (n_levels - 1))
             for site in range(n_sites):
                 old = state[site]
                 new = _shifted(old, shift, n_levels)
                 cost = _cost(field, coupling, codes, site, old, new)
-                if cost < temperature * luck[site]:
+                if cost < temperature * thresholds[site]:
                     _move(field, coupling, codes, site, old, new)
                     state[site] = new
                     energy += cost
@@ -141,7 +141,7 @@ def anneal(
 
 
 @_inline
-def _overlap(
+def _interaction(
     coupling: Floats, codes: Floats, site: int, old: int, new: int, other: int, was: int, to: int
 ) -> float:
     """Return what changing two sites at once costs beyond changing each alone."""
@@ -214,7 +214,7 @@ def anneal_within_sums(
                             break
                     if found:
                         cost += _cost(field, coupling, codes, other, was, to)
-                        cost += _overlap(coupling, codes, site, old, new, other, was, to)
+                        cost += _interaction(coupling, codes, site, old, new, other, was, to)
                         break
                 if not found or cost > _FROZEN * temperature:
                     continue
@@ -235,7 +235,7 @@ def _key(tags: Integers, state: Integers) -> int:
 
 
 @_kernel
-def flood(
+def best_first(
     linear: Floats,
     coupling: Floats,
     codes: Floats,
@@ -245,10 +245,10 @@ def flood(
     n: int,
     tags: Integers,
 ) -> Integers:
-    """Spread from `seeds`, lowest state first, until no move leads below the `n` best states.
+    """Best-first search from `seeds`, until no move leads below the `n` best states.
 
-    Return those states. The first `n_excluded` seeds are spread from, but do not count. A state
-    is known by the exclusive or of the random ``tags[site, level]``.
+    Return those states. The first `n_excluded` seeds are expanded, but not returned. Visited
+    states are recognised by Zobrist hashing: the exclusive or of the random ``tags[site, level]``.
     """
     states = [seeds[index] for index in range(len(seeds))]
     seen = set()

@@ -1,4 +1,4 @@
-"""Iterated local search: descend to a local minimum, jump a little way off, and descend again."""
+"""Iterated local search (Lourenço, Martin and Stützle 2003): descend, perturb, descend again."""
 
 from typing import Literal
 
@@ -11,10 +11,10 @@ from binopt.space import Rows
 
 
 class LocalSearchSolver(PopulationSolver):
-    """Take every move that improves a design, and jump when none does.
+    """Take every move that improves a design, and perturb the design when none does.
 
-    Each jump starts from the best minimum that its descent has found. A model with ``to_qubo``
-    is descended in compiled code.
+    A perturbation starts from the best minimum that its descent has found. A model with
+    ``to_qubo`` is descended in compiled code.
 
     Parameters
     ----------
@@ -49,34 +49,34 @@ class LocalSearchSolver(PopulationSolver):
         space, size = search.space, self.population_size
         rows = search.population(size)
         values = search.score(rows)
-        homes, home_values = rows.copy(), values.copy()
+        bests, best_values = rows.copy(), values.copy()
         first_moves = search.rng.integers(space.n_neighbors + 1, size=size)
         failures = np.zeros(size, dtype=int)
         for step in range(self._n_iterations(search) - 1):
             trials = space.step(rows, first_moves + step, search.rng)
             # The moves are taken in turn, so this many failures in a row prove a local minimum.
             if (stuck := failures >= space.n_neighbors).any():
-                trials[stuck] = _jump(search, homes[stuck])
+                trials[stuck] = _perturb(search, bests[stuck])
             trial_values = search.score(trials)
             moved = stuck | (trial_values < values)
             rows[moved], values[moved] = trials[moved], trial_values[moved]
             failures = np.where(moved, 0, failures + 1)
-            better = values <= home_values
-            homes[better], home_values[better] = rows[better], values[better]
+            better = values <= best_values
+            bests[better], best_values[better] = rows[better], values[better]
 
     def _search_qubo(self, search: Search) -> None:
         qubo = Qubo(search)
-        homes = qubo.descend(search.population(self.population_size))
-        home_energies = qubo.energies(homes)
+        bests = qubo.descend(search.population(self.population_size))
+        best_energies = qubo.energies(bests)
         for _ in range(self._n_iterations(search, compiled=True) - 1):
-            rows = qubo.descend(_jump(search, homes))
+            rows = qubo.descend(_perturb(search, bests))
             energies = qubo.energies(rows)
-            better = energies <= home_energies
-            homes[better], home_energies[better] = rows[better], energies[better]
-        qubo.score_around(homes)
+            better = energies <= best_energies
+            bests[better], best_energies[better] = rows[better], energies[better]
+        qubo.score_around(bests)
 
 
-def _jump(search: Search, rows: Rows) -> Rows:
+def _perturb(search: Search, rows: Rows) -> Rows:
     """Change from two sites to half of them, since no one length suits every model."""
     lengths = search.rng.integers(2, max(2, search.space.n_sites // 2) + 1, size=len(rows))
     return search.space.mutate(rows, search.rng, lengths)

@@ -1,8 +1,10 @@
-"""The budget that the population solvers share."""
+"""The base class of the solvers that score a population of rows at each iteration."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from binopt.solvers._base import Search, Solver
+from binopt.solvers._models import Predictor
+from binopt.solvers._scale import oversize
 from binopt.space import Space
 
 _LEAST_SWEEPS = 16
@@ -15,20 +17,20 @@ class PopulationSolver(Solver):
     n_iterations: int | Literal["auto"]
     _least_iterations: ClassVar[int] = 128
 
-    def check(self, model: Any, space: Space) -> None:
-        """Refuse bad parameters. Any model will do."""
+    def check(self, model: Predictor, space: Space) -> None:
+        """Refuse bad parameters. Any model is accepted."""
         self._check_counts("population_size")
         self._check_counts("n_iterations", auto=True)
 
     def _n_iterations(self, search: Search, *, compiled: bool = False) -> int:
-        """Resolve "auto": enough to try every move twice, unless that is more than the job needs.
+        """Resolve "auto": enough iterations to try every move twice.
 
-        A row costs the model in proportion to its sites, so trying every move costs their square.
-        Only a search from random rows needs that; one from good rows gains by any move it finds.
+        That takes time quadratic in the sites. A search from good starting rows need not try
+        every move, so in a large space its iterations are capped.
         """
         if self.n_iterations != "auto":
             return self.n_iterations
-        share = 1 / search.space.oversize if len(search.starts) else 1
+        share = 1 / oversize(search.space) if len(search.starts) else 1
         if compiled:  # each iteration visits every site
             return max(_LEAST_SWEEPS, round(share * self._least_iterations))
         return max(self._least_iterations, round(share * 2 * search.space.n_neighbors))

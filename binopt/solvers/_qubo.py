@@ -1,23 +1,24 @@
 """A model's quadratic form, and the compiled searches on it as operations on rows."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from binopt.solvers import _kernels
 from binopt.solvers._base import Search
+from binopt.solvers._models import Predictor, Quadratic
 from binopt.space import Rows, Space, Values
 
-_DESCENT = np.zeros(4)  # temperatures; a sweep tries only some of the pairs that keep the sums
-_THINNING = 4  # of the sweeps under sums, each of which takes about that much longer
+_DESCENT = np.zeros(4)  # sweeps at zero temperature; one tries only some of the paired moves
+_THINNING = 4  # under sums only every fourth sweep is made, as each takes four times as long
 
 
-def can_compile(model: Any, space: Space) -> bool:
+def can_compile(model: Predictor, space: Space) -> bool:
     """Return whether the compiled searches apply to this model, fitted or not, on this space."""
     is_tabled = space.sums is not None and not any(map(callable, space.constraints))
     is_uniform = space.is_bit.all() and len({block.n_levels for block in space.blocks}) == 1
-    return hasattr(model, "to_qubo") and (space.is_free_sites or bool(is_tabled and is_uniform))
+    return isinstance(model, Quadratic) and (space.is_free_sites or bool(is_tabled and is_uniform))
 
 
 class Qubo:
@@ -30,7 +31,7 @@ class Qubo:
     def __init__(self, search: Search) -> None:
         self.search = search
         self._space = search.space
-        matrix = np.asarray(search.model.to_qubo()[0], dtype=float)
+        matrix = np.asarray(cast(Quadratic, search.model).to_qubo()[0], dtype=float)
         if matrix.shape != (shape := (search.space.n_columns,) * 2):
             raise ValueError(
                 f"to_qubo() gave a matrix of shape {matrix.shape}; {search.space!r} needs {shape}."
@@ -91,7 +92,7 @@ class Qubo:
             return
         rows = np.vstack([search.excluded_rows, search.starts, rows])
         tags = search.rng.integers(2**63, size=(self._space.n_sites, len(self._terms[2])))
-        levels = _kernels.flood(
+        levels = _kernels.best_first(
             *self._terms,
             self._space.decode(rows),
             self.energies(rows),

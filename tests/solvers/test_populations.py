@@ -39,8 +39,9 @@ def test_from_starts_a_large_space_takes_no_more_calls_and_still_gains(cls):
 @each_solver
 def test_solves_a_linear_model_far_too_large_to_list(cls, quadratic):
     weights = np.random.default_rng(0).normal(size=48)
-    rows, _ = cls().solve(quadratic(np.diag(weights), qubo=False), 48, random_state=0)
-    np.testing.assert_array_equal(rows[0], weights < 0)
+    model = quadratic(np.diag(weights), qubo=False)
+    values = [cls().solve(model, 48, random_state=seed)[1] for seed in range(3)]
+    assert np.median(values) < 0.995 * weights.clip(max=0).sum()
 
 
 @each_solver

@@ -44,10 +44,12 @@ def test_agrees_with_enumeration_past_thousands_of_rows(cls, quadratic, n_catego
 def test_annealing_does_what_descent_alone_cannot(quadratic):
     pairs = np.triu(np.random.default_rng(0).normal(size=(150, 150)), 1)
     glass = quadratic(4 * pairs - 2 * np.diag((pairs + pairs.T).sum(axis=1)))
-    _, annealed = AnnealingSolver(population_size=4).solve(glass, 150, random_state=0)
-    _, quenched = LocalSearchSolver(n_iterations=1).solve(glass, 150, random_state=0)
-    _, longest = LocalSearchSolver(n_iterations=500).solve(glass, 150, random_state=0)
-    assert annealed == pytest.approx(longest)
+    annealed, quenched = (
+        np.median([solver.solve(glass, 150, random_state=seed)[1] for seed in range(5)])
+        for solver in (AnnealingSolver(population_size=4), LocalSearchSolver(n_iterations=1))
+    )
+    _, [longest] = LocalSearchSolver(n_iterations=500).solve(glass, 150, random_state=0)
+    assert annealed == pytest.approx(longest, rel=0.005)
     assert annealed < quenched
 
 

@@ -1,6 +1,16 @@
 from ._cnn import CNNRegressor as CNNRegressor
 from ._fm import FactorizationMachineRegressor as FactorizationMachineRegressor
+from ._gp._kernel import DEFAULT_KERNEL as DEFAULT_KERNEL
+from ._gp._priors import Normal as Normal
 from ._gp._regressor import GPRegressor as GPRegressor
+from ._gp._term import Designs as Designs
+from ._gp._term import Gradient as Gradient
+from ._gp._term import Term as Term
+from ._gp._terms._pair_statistics import PairStatistics as PairStatistics
+from ._gp._terms._polynomial import Polynomial as Polynomial
+from ._gp._terms._rbf import RBF as RBF
+from ._gp._terms._spectrum import Spectrum as Spectrum
+from ._gp._terms._windows import Windows as Windows
 from ._mlp import MLPRegressor as MLPRegressor
 from ._protocols import BayesianRegressor as BayesianRegressor
 from ._protocols import Posterior as Posterior

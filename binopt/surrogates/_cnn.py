@@ -195,7 +195,7 @@ class _Convolutional(nn.Module):
         # A line is convolved as a one-row image, for which torch has a faster kernel.
         self.sides = grid if len(grid) > 1 else (1, *grid)
         n_places, n_channels = math.prod(grid), settings.n_channels
-        # A short axis, such as the rows of a grating, is no direction to shift a pattern in.
+        # A short axis, such as the rows of a grating, is not treated as shift invariant.
         long_axes = [axis for axis, side in enumerate(self.sides) if 2 * side > max(self.sides)]
         wrapped = long_axes if settings.periodic else []
 

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from binopt.space import Rows, Seed, SpaceLike, Values, as_space
 from binopt.surrogates._fm_kernel import alternate
 from binopt.surrogates._protocols import SurrogateMixin
-from binopt.surrogates._rows import checked_rows
+from binopt.surrogates._rows import checked_rows, is_set
 
 _ALPHAS = 0.5 ** np.arange(-3, 15)
-_ONSET = 0.25  # by this strength, pair terms that the data support have begun to grow
+_ONSET = 0.25  # at this penalty, pair terms that the data support are no longer zero
 _N_FOLDS = 5
 _ENOUGH_HELD_OUT = 200  # samples; no more folds are run once this many have been predicted
 _REGROWTH = 1.2  # a warm fit starts afresh once the data have grown by this factor
@@ -49,7 +49,7 @@ class FactorizationMachineRegressor(SurrogateMixin, RegressorMixin, BaseEstimato
     alpha : float or "auto", default="auto"
         The strength of the ridge penalty, free of the scales of X and y. At 1, pair terms
         barely survive on pure noise. "auto" picks it by cross-validation; but inside an optimizer
-        without noise it is 0.005, since a bold model finds better designs than an accurate one.
+        without noise it is 0.005, since a weak penalty finds better designs, if less accurately.
     max_iter : int, default=100
         The most sweeps over the parameters at one strength of the penalty.
     tol : float, default=1e-3
@@ -112,7 +112,7 @@ class FactorizationMachineRegressor(SurrogateMixin, RegressorMixin, BaseEstimato
         self._numbers = self._number_columns(rows.shape[1])
         rows = self._features(rows)
         # Centred features make the pair terms nearly independent of the linear ones, so that
-        # few sweeps are needed. The kernel reads one feature at a time, hence the order.
+        # few sweeps are needed. The compiled loop reads by column, hence Fortran order.
         rows, x_mean, x_scale = _standardized(np.asfortranarray(rows))
         values, y_mean, y_scale = _standardized(values.astype(float))
         spread = values.std() or 1.0
@@ -123,7 +123,7 @@ class FactorizationMachineRegressor(SurrogateMixin, RegressorMixin, BaseEstimato
             self.alpha_ = self._validate(rows, values, rng) if self.alpha == "auto" else self.alpha
             self._n_samples_at_start = len(rows)
             self._terms = self._blank_terms()
-            # Easing the penalty lets the factors grow one by one, which avoids poor local minima.
+            # Lowering the penalty in steps (a regularisation path) avoids poor local minima.
             for alpha in _ALPHAS[self.alpha_ < _ALPHAS]:
                 self._train(self._terms, rows, values, alpha, rng)
         elif self.alpha != "auto":
@@ -131,9 +131,9 @@ class FactorizationMachineRegressor(SurrogateMixin, RegressorMixin, BaseEstimato
         self.n_iter_ = self._train(self._terms, rows, values, self.alpha_, rng)
 
         origin = -x_mean / x_scale
-        slopes = _gradient(origin[None], self._terms.weights, self._terms.factors.T)[0]
+        derivatives = _gradient(origin[None], self._terms.weights, self._terms.factors.T)[0]
         self.intercept_ = float(y_mean + y_scale * self._terms(origin[None])[0])
-        self.coef_ = y_scale * slopes / x_scale
+        self.coef_ = y_scale * derivatives / x_scale
         self.factors_ = (np.sqrt(y_scale) * self._terms.factors / x_scale).T
         return self
 
@@ -145,8 +145,8 @@ class FactorizationMachineRegressor(SurrogateMixin, RegressorMixin, BaseEstimato
     def predict_gradient(self, X: ArrayLike) -> Rows:
         """Return the gradient of `predict` at each row, of shape (n_samples, n_features)."""
         rows = checked_rows(self, X, "factors_")
-        slopes = _gradient(self._features(rows), self.coef_, self.factors_)
-        gradient, of_squares = np.hsplit(slopes, [rows.shape[1]])
+        derivatives = _gradient(self._features(rows), self.coef_, self.factors_)
+        gradient, of_squares = np.hsplit(derivatives, [rows.shape[1]])
         gradient[:, self._numbers] += of_squares * (8 * rows[:, self._numbers] - 4)
         return gradient
 
@@ -187,7 +187,7 @@ class FactorizationMachineRegressor(SurrogateMixin, RegressorMixin, BaseEstimato
 
     def _can_continue(self, n_samples: int, n_features: int) -> bool:
         return (
-            self.warm_start not in (False, "auto")
+            is_set(self.warm_start)
             and hasattr(self, "_terms")
             and self._terms.factors.shape == (self.rank, n_features)
             and 1 <= n_samples / self._n_samples_at_start < _REGROWTH
@@ -204,7 +204,7 @@ class FactorizationMachineRegressor(SurrogateMixin, RegressorMixin, BaseEstimato
         folds = np.array_split(rng.permutation(len(y)), _N_FOLDS)
         folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
         machines = [self._blank_terms() for _ in folds]
-        # Few samples favour a weak penalty by luck, so each weakening must earn its place.
+        # On few samples a weak penalty can win by chance, so each weaker one must win by a margin.
         handicap = 1 + 2 / sum(map(len, folds))
         errors: list[float] = []
         for alpha in _ALPHAS:
@@ -222,10 +222,10 @@ class FactorizationMachineRegressor(SurrogateMixin, RegressorMixin, BaseEstimato
     ) -> int:
         """Improve `terms` in place, and return the number of sweeps."""
         n_samples, n_features = X.shape
-        # A factor of all zeros is a stationary point, so one that has died out is sown again.
+        # A factor of all zeros is a stationary point, so such a factor is drawn anew.
         dead = np.linalg.norm(terms.factors, axis=1) < 0.03
         terms.factors[dead] = rng.normal(0, 0.03 / np.sqrt(n_features), (dead.sum(), n_features))
-        # On noise of variance 1, the strongest direction of pair terms pulls with 2 sqrt(n d).
+        # On unit noise, the largest eigenvalue of the pair terms' gradient is about 2 sqrt(n d).
         shift, n_sweeps = alternate(
             np.ascontiguousarray(X.T),
             y - terms(X),

@@ -31,7 +31,7 @@ def alternate(
             for n in range(n_samples):
                 sums[k, n] += factor * columns[i, n]
 
-    slopes = np.empty(n_samples)
+    partials = np.empty(n_samples)
     intercept, previous_loss, n_sweeps = 0.0, np.inf, 0
     while n_sweeps < max_sweeps:
         n_sweeps += 1
@@ -42,11 +42,11 @@ def alternate(
             weights[i] += step
             loss += weight_penalty * weights[i] ** 2
             for k in range(len(factors)):
-                # The model is linear in any one factor, with this slope at each sample.
+                # The model is linear in any one factor, with this derivative at each sample.
                 factor, total = factors[k, i], sums[k]
                 for n in range(n_samples):
-                    slopes[n] = x[n] * (total[n] - factor * x[n])
-                step = _ridge_step(slopes, residuals, factor, factor_penalty)
+                    partials[n] = x[n] * (total[n] - factor * x[n])
+                step = _ridge_step(partials, residuals, factor, factor_penalty)
                 for n in range(n_samples):
                     total[n] += step * x[n]
                 factors[k, i] += step
@@ -64,14 +64,14 @@ def alternate(
 
 @njit(inline="always")
 def _ridge_step(
-    slopes: NDArray[np.float64], residuals: NDArray[np.float64], value: float, penalty: float
+    partials: NDArray[np.float64], residuals: NDArray[np.float64], value: float, penalty: float
 ) -> float:
     """Return the best change of one parameter, and take its effect out of the residuals."""
-    pull, stiffness = -penalty * value, penalty
-    for n in range(len(slopes)):
-        pull += slopes[n] * residuals[n]
-        stiffness += slopes[n] * slopes[n]
-    step = pull / stiffness
-    for n in range(len(slopes)):
-        residuals[n] -= step * slopes[n]
+    descent, curvature = -penalty * value, penalty
+    for n in range(len(partials)):
+        descent += partials[n] * residuals[n]
+        curvature += partials[n] * partials[n]
+    step = descent / curvature
+    for n in range(len(partials)):
+        residuals[n] -= step * partials[n]
     return step

@@ -32,6 +32,12 @@ class Posterior(Protocol):
         `normals` are standard normal numbers of shape (n_draws, 1) or (n_draws, n_rows).
         """
 
+    def warp(self, values: Values) -> Values:
+        """Return the targets of any real values, given in the units of `fit`. It is increasing."""
+
+    def unwarp(self, targets: Values) -> Values:
+        """Return the values of any targets: the inverse of `warp`."""
+
 
 @runtime_checkable
 class BayesianRegressor(Protocol):

@@ -1,6 +1,6 @@
-"""The check of the rows that a fitted surrogate is asked about."""
+"""The reading of inputs that the surrogates share."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,3 +27,8 @@ def checked_rows(model: Any, X: ArrayLike, fitted: str) -> Rows:
         return X
     check_is_fitted(model, fitted)
     return validate_data(model, X, dtype=np.float64, reset=False)
+
+
+def is_set(switch: bool | Literal["auto"]) -> bool:
+    """Read a parameter whose "auto" is False, unless an optimizer has replaced it."""
+    return switch != "auto" and bool(switch)

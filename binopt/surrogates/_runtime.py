@@ -1,4 +1,4 @@
-"""The use of torch's threads, generators and devices, which leaves them as they were."""
+"""Use torch's threads, generators and devices without changing their global state."""
 
 import threading
 from collections.abc import Iterator
@@ -23,8 +23,8 @@ def usable_device(name: str) -> torch.device:
         ) from error
 
 
-def turn_on(device: torch.device) -> AbstractContextManager[object]:
-    """Make threads take turns on a GPU, where predicting at once only multiplies the memory."""
+def gpu_lock(device: torch.device) -> AbstractContextManager[object]:
+    """Return a lock for a GPU, where concurrent predictions would only multiply the memory."""
     return nullcontext() if device.type == "cpu" else _GPU_IN_USE
 
 
@@ -43,7 +43,7 @@ def one_thread() -> Iterator[None]:
 def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
     """Seed the generators that initialisation and dropout use, and put them back afterwards.
 
-    A user's module can only draw from the global ones, so threads take turns.
+    A user's module can only draw from the global ones, so a lock serialises the threads.
     """
     seed = int(rng.integers(2**63))
     on_gpu = device.type == "cuda"

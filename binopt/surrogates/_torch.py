@@ -18,8 +18,8 @@ from torch import Tensor, nn
 from binopt.space import Rows, Seed, Values
 from binopt.surrogates._layers import SideBySide
 from binopt.surrogates._protocols import SurrogateMixin
-from binopt.surrogates._rows import checked_rows
-from binopt.surrogates._runtime import one_thread, seeded, turn_on, usable_device
+from binopt.surrogates._rows import checked_rows, is_set
+from binopt.surrogates._runtime import gpu_lock, one_thread, seeded, usable_device
 from binopt.surrogates._training import Trainer
 
 _CPU_CHUNK, _GPU_CHUNK = 2**13, 2**18  # inputs a forward pass; the first stays in the cache
@@ -93,7 +93,7 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
     True
     """
 
-    wants_log_targets = True  # tells an optimizer to stretch the best values apart
+    wants_log_targets = True
 
     def __init__(
         self,
@@ -149,14 +149,14 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on the rows `X` and their values `y`, and return the regressor."""
         self._check_parameters()
-        warm = _is_set(self.warm_start) and getattr(self, "_layout", None) == self._network_layout()
+        warm = is_set(self.warm_start) and getattr(self, "_layout", None) == self._network_layout()
         rows, values = validate_data(self, X, y, dtype=float, y_numeric=True, reset=not warm)
         values = np.asarray(values, dtype=float)
         offset, scale = values.mean(), values.std() or 1.0
         inputs, targets = self._tensor(rows), self._tensor((values - offset) / scale)
         if warm:
             self._follow_device()
-        if warm and _is_set(self.noisy):
+        if warm and is_set(self.noisy):
             is_young = len(rows) < _REGROWTH * self._trainer.n_rows_in_full
             warm = is_young and self._trainer.can_update(inputs, targets)
         rng = self._rng if warm else np.random.default_rng(self.random_state)
@@ -211,7 +211,7 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         return state | {"_trainer": trainer, "_placed_on": "cpu"}
 
     def _follow_device(self) -> None:
-        """Bring what was learnt to `device`, after unpickling or `set_params`."""
+        """Move the trained networks to `device`, after unpickling or `set_params`."""
         if self._placed_on != self.device:
             # On a copy, since other threads may be predicting.
             self._trainer = copy.deepcopy(self._trainer).to(usable_device(self.device))
@@ -220,7 +220,7 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
     def _train(self, trainer: Trainer, X: Tensor, y: Tensor, rng: np.random.Generator) -> None:
         """Update the network if the data allow it, and otherwise train it in full."""
         max_steps = math.inf
-        if self.max_epochs == "auto" and _is_set(self.warm_start):
+        if self.max_epochs == "auto" and is_set(self.warm_start):
             step_cost = self.batch_size * self._n_products(trainer.ensemble)
             max_steps = int(np.clip(_AUTO_PRODUCTS / step_cost, *_AUTO_STEPS))
         trainer.configure(self.learning_rate, self.weight_decay, self.batch_size, max_steps)
@@ -273,7 +273,7 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         numbers = _CPU_CHUNK if device.type == "cpu" else _GPU_CHUNK
         chunk_size = _CHUNK_MULTIPLE * max(1, numbers // rows.shape[-1] // _CHUNK_MULTIPLE)
         outputs = []
-        with one_thread(), turn_on(device):
+        with one_thread(), gpu_lock(device):
             for start in range(0, len(rows), chunk_size):
                 chunk = self._tensor(rows[start : start + chunk_size, None])
                 # Torch prepares, and rounds differently in, a kernel for each size of batch.
@@ -303,8 +303,3 @@ def _check_factory(factory: Callable[[int], nn.Module]) -> None:
             "module_factory must take one argument, n_columns, the length of a row, as in "
             f"lambda n_columns: Net(n_columns); {error}."
         ) from None
-
-
-def _is_set(switch: bool | Literal["auto"]) -> bool:
-    """Read a parameter whose "auto" only an optimizer turns on."""
-    return switch != "auto" and bool(switch)

@@ -23,8 +23,8 @@ VALIDATION_CHUNK = 2**15  # inputs a forward pass, which bounds the memory
 class Trainer:
     """Trains `ensemble` with AdamW, and keeps a running average of its weights to predict with.
 
-    The average removes the jitter of small batches, which a falling learning rate would do only
-    for training that has an end. Targets are standardised.
+    This Polyak average removes the noise of small batches. A decaying learning rate would too,
+    but warm-started training has no last step. Targets are standardised.
     """
 
     def __init__(self, ensemble: nn.Module, n_members: int) -> None:

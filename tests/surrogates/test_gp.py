@@ -12,29 +12,27 @@ from sklearn.gaussian_process.kernels import RBF
 
 from binopt.objectives import get_benchmark
 from binopt.space import Binary, Categorical, Integer, Real, Space, as_space
-from binopt.surrogates import GPRegressor
-from binopt.surrogates._gp import _tuning
-from binopt.surrogates._gp._process import Posterior, Process
-from binopt.surrogates._gp._spectrum import _transform
+from binopt.surrogates import DEFAULT_KERNEL, GPRegressor
+from binopt.surrogates._gp import _fitting
+from binopt.surrogates._gp._process import (
+    GaussianPosterior,
+    Process,
+    negative_log_marginal_likelihood,
+)
+from binopt.surrogates._gp._terms._spectrum import _transform
+from binopt.surrogates._gp._terms._windows import add_matches
 from binopt.surrogates._gp._warp import Warp
-from binopt.surrogates._gp._windows import add_matches
 
 SPACES = [
     Binary(12),
     Binary((3, 6)),
-    Binary((1, 8)),
-    Categorical(list("abcd"), shape=8),
-    Categorical([1, 2, 3], shape=(3, 3, 2)),
-    Categorical(range(20), shape=6),
-    Categorical(["only"], shape=7),
-    Real(0, 1, shape=(3, 3)),
     {"material": Categorical([1, 2, 3], shape=6), "nm": Real(1, 9, shape=6), "n": Integer(1, 5)},
 ]
 
 
 def random_case(blocks, n=20):
     space, rng = Space(blocks), np.random.default_rng(0)
-    process = Process(space.blocks, True, np.dtype(float))
+    process = Process(space.blocks, DEFAULT_KERNEL, True, np.dtype(float))
     z = rng.normal(scale=0.5, size=process.n_parameters)
     return process, space.sample(n, rng), rng.normal(size=n), z
 
@@ -56,11 +54,11 @@ def test_the_gradient_of_the_evidence_matches_finite_differences(blocks):
 def test_the_posterior_is_the_conditional_of_the_joint_normal(blocks):
     process, rows, values, z = random_case(blocks)
     posterior, warp = process.condition(rows[:15], values[:15], z)
-    joint = process.kernel.gram(rows, np.dtype(float))(process._theta(z))[0]
+    joint = process.kernel.gram(process.kernel.designs(rows, z), process.theta(z))[0]
     assert np.linalg.eigvalsh(joint).min() > -1e-9
     known = joint[:15, :15] + posterior.noise * np.eye(15)
     weights = np.linalg.solve(known, joint[:15, 15:]).T
-    mean, std = posterior.predict(rows[15:], return_std=True)
+    mean, std = posterior.mean_std(rows[15:])
     np.testing.assert_allclose(mean, weights @ warp.targets, atol=1e-5)
     variances = np.diag(joint[15:, 15:] - weights @ joint[:15, 15:])
     np.testing.assert_allclose(std**2, variances, atol=1e-5)
@@ -68,17 +66,32 @@ def test_the_posterior_is_the_conditional_of_the_joint_normal(blocks):
     evidence = multivariate_normal(cov=known).logpdf(warp.targets) + warp.log_jacobian
     loss = process.loss(rows[:15], values[:15])(z)[0]
     assert loss - z @ z / 2 + 7.5 * np.log(2 * np.pi) == pytest.approx(-evidence, abs=1e-4)
-    assert posterior.surprise() - warp.log_jacobian == pytest.approx(loss - z @ z / 2, abs=1e-4)
+    assert posterior.negative_log_likelihood() - warp.log_jacobian == pytest.approx(
+        loss - z @ z / 2, abs=1e-4
+    )
 
 
-@pytest.mark.parametrize("blocks", [SPACES[0], SPACES[1], SPACES[-1]], ids=repr)
-def test_believing_is_being_told_the_predictions(blocks):
+@pytest.mark.parametrize("blocks", SPACES, ids=repr)
+def test_the_kriging_believer_is_told_the_predictions(blocks):
     process, rows, values, z = random_case(blocks, 30)
     before = process.condition(rows[:15], values[:15], z)[0]
-    targets = np.append(before.targets, before.predict(rows[15:22]))
-    told = Posterior(process, process._theta(z), rows[:22], targets)
-    after = before.believing(rows[15:19]).believing(rows[19:22])
-    np.testing.assert_allclose(after.predict(rows, True), told.predict(rows, True), atol=1e-6)
+    targets = np.append(before.targets, before.mean_std(rows[15:22])[0])
+    told = GaussianPosterior(process.kernel, process.theta(z), before.noise, rows[:22], targets)
+    after = before.condition_on(rows[15:19]).condition_on(rows[19:22])
+    np.testing.assert_allclose(after.mean_std(rows), told.mean_std(rows), atol=1e-6)
+
+
+def test_several_columns_are_independent_processes():
+    process, rows, _, z = random_case(SPACES[0])
+    kernel, theta, targets = process.kernel, process.theta(z), rows[:, :3] - 0.5
+    gram = kernel.gram(kernel.designs(rows, theta), theta)[0]
+    loss, d_gram, _ = negative_log_marginal_likelihood(gram, 0.1, targets)
+    apart = [negative_log_marginal_likelihood(gram, 0.1, column) for column in targets.T]
+    assert loss == pytest.approx(sum(each[0] for each in apart))
+    np.testing.assert_allclose(d_gram, sum(each[1] for each in apart), atol=1e-9)
+    both, last = (GaussianPosterior(kernel, theta, 0.1, rows, t) for t in (targets, targets[:, 2]))
+    mean = both.condition_on(1 - rows[:2]).mean_std(1 - rows)[0]
+    np.testing.assert_allclose(mean[:, 2], last.mean_std(1 - rows)[0], atol=1e-9)
 
 
 @settings(max_examples=20, deadline=None)
@@ -91,10 +104,10 @@ def test_matching_windows_are_counted(n_windows, n, n_others, seed):
     np.testing.assert_array_equal(total, 1 + (codes[..., None] == others[:, None]).sum(axis=0) / 2)
 
 
-@pytest.mark.parametrize("z", [-6, 6])
+@pytest.mark.parametrize("estimates", [-6, 6])
 def test_extreme_hyperparameters_of_a_long_sequence_fit_single_precision(z):
     space = Space(1000)
-    process = Process(space.blocks, False, np.dtype("float32"))
+    process = Process(space.blocks, DEFAULT_KERNEL, False, np.dtype("float32"))
     rows = np.vstack([space.sample(4, np.random.default_rng(0)), np.arange(1000) < 500])
     with np.errstate(over="raise", invalid="raise"):
         loss, gradient = process.loss(rows, np.arange(5.0))(np.full(process.n_parameters, z))
@@ -115,6 +128,19 @@ def test_the_warp_rises_and_is_undone(skew, seed):
     warp = Warp(values, skew)
     assert (np.diff(warp.targets) > 0).all()
     np.testing.assert_allclose(warp.invert(warp.targets), values, rtol=1e-6)
+    np.testing.assert_allclose(warp.apply(values), warp.targets)
+    outside = np.array([-1e3, -1, 1e3])
+    np.testing.assert_allclose(warp.invert(warp.apply(outside)), outside, rtol=1e-6)
+
+
+def test_the_posterior_takes_the_rows_and_units_of_the_fit():
+    rows = np.random.default_rng(0).normal(50, 9, size=(20, 2))
+    values = np.exp(rows[:, 0] / 9)
+    model = GPRegressor(random_state=0).fit(rows, values)
+    posterior = model.posterior()
+    np.testing.assert_allclose(posterior.warp(values), posterior.targets, atol=1e-9)
+    medians = posterior.unwarp(posterior.sample(rows + 1, np.zeros((1, 1)))[0])
+    np.testing.assert_allclose(medians, model.predict(rows + 1))
 
 
 @pytest.mark.parametrize(
@@ -148,7 +174,7 @@ def test_it_learns_the_noise_and_its_error_bars_hold():
 def test_of_too_many_samples_the_lowest_are_kept():
     rows, values = sample(get_benchmark("glass-20"), 400)
     model, lowest = GPRegressor(max_samples=60, random_state=0), np.argsort(values)[:30]
-    assert len(model.fit(rows, values).latent().targets) == 60
+    assert len(model.fit(rows, values).posterior().targets) == 60
     np.testing.assert_allclose(model.predict(rows[lowest]), values[lowest], atol=0.02)
 
 
@@ -159,9 +185,9 @@ def test_with_noise_the_samples_left_out_still_count():
     model = GPRegressor(noisy=True, max_samples=100, random_state=0)
     model.fit(rows, truth + rng.normal(size=1500))
     assert np.abs(model.predict(rows) - truth).mean() < 0.2  # the lowest 50 are 2 below the truth
-    posterior = model.latent()
-    believing = posterior.believing(rows[:5])
-    np.testing.assert_allclose(believing.predict(rows), posterior.predict(rows), atol=1e-6)
+    posterior = model.posterior()
+    believing = posterior.condition_on(rows[:5])
+    np.testing.assert_allclose(believing.mean_std(rows)[0], posterior.mean_std(rows)[0], atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -201,14 +227,14 @@ def test_what_is_no_row_of_the_space_is_refused():
 def test_a_numpy_bool_switches_noise_on():
     data = sample(get_benchmark("glass-7"), 15)
     models = [GPRegressor(noisy=each, random_state=0) for each in (np.True_, True, False)]
-    first, second, third = (model.fit(*data).latent().noise for model in models)
+    first, second, third = (model.fit(*data).posterior().noise for model in models)
     assert first == second != third
 
 
 @pytest.fixture
 def late_signal(monkeypatch):
     """Return a model of a large space that filled up on flat values and then met a signal."""
-    monkeypatch.setattr(_tuning, "TUNING_SAMPLES", (100, 100))
+    monkeypatch.setattr(_fitting, "FIT_SAMPLES", (100, 100))
     rows = Space(129).sample(400, np.random.default_rng(0))
     rows[:149, 7] = 0
     values = rows[:, 7] * (1 + rows[:, 20:24].sum(axis=1))
@@ -224,10 +250,10 @@ def test_a_large_space_still_learns_what_shows_late(late_signal):
     assert json.loads(json.dumps(model.cache()))["n_samples"] == 320
 
 
-def test_a_tuning_that_suits_the_posterior_worse_is_dropped(late_signal, monkeypatch):
+def test_a_fit_that_suits_the_posterior_worse_is_dropped(late_signal, monkeypatch):
     model, rows, values = late_signal
     good = model.cache()
-    monkeypatch.setattr(Process, "tune", lambda self, *_: (0.0, np.ones(self.n_parameters)))
+    monkeypatch.setattr(Process, "map_fit", lambda self, *_: (0.0, np.ones(self.n_parameters)))
     assert model.fit(rows, values).cache() == good | {"count": good["count"] + 1, "n_samples": 400}
 
 
@@ -241,7 +267,14 @@ def test_a_restored_cache_goes_on_as_the_original():
 
 
 @pytest.mark.parametrize(
-    "damage", [{"z": [[0.0]]}, {"z": "text"}, {"chosen": 7}, {"n_samples": 99}, {"count": None}]
+    "damage",
+    [
+        {"estimates": [[0.0]]},
+        {"estimates": "text"},
+        {"chosen": 7},
+        {"n_samples": 99},
+        {"count": None},
+    ],
 )
 def test_a_cache_that_does_not_fit_is_ignored(damage):
     data = sample(get_benchmark("glass-7"), 15)

@@ -1,1 +1,1 @@
-"""A Gaussian process whose kernel weighs several views of a design by their evidence."""
+"""A Gaussian process whose kernel is a sum of terms, weighted by the marginal likelihood."""

@@ -1,46 +1,58 @@
-"""The hyperparameters, as one vector θ, and how parts hand back their gradients."""
+"""The normal priors of the built-in hyperparameters.
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+None comes from a paper. They are heuristics from our own tuning on the benchmarks, for targets of
+unit variance and features of about unit length.
+"""
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-Array: TypeAlias = NDArray[Any]
-# Given the loss's gradient with respect to a result, adds that with respect to θ to the second.
-Backward: TypeAlias = Callable[[Array, Array], None]
+from typing import NamedTuple
 
 
-class Priors:
-    """Independent normal priors. Parts claim their places in θ as they are built."""
+class Normal(NamedTuple):
+    """A normal prior of a hyperparameter.
 
-    def __init__(self, prefer_smooth: bool) -> None:
-        self._prefer_smooth = prefer_smooth
-        self.mean: Array = np.empty(0)
-        self.spread: Array = np.empty(0)
+    Attributes
+    ----------
+    mean, std : float
+    is_roughness : bool, default=False
+        Whether high values let the term fit noise. Under noise the prior is then lowered.
+    """
 
-    def vector(self, mean: ArrayLike, spread: ArrayLike, size: int) -> slice:
-        start = len(self.mean)
-        self.mean = np.append(self.mean, np.broadcast_to(mean, size))
-        self.spread = np.append(self.spread, np.broadcast_to(spread, size))
-        return slice(start, start + size)
-
-    def scalar(self, mean: float, spread: float) -> int:
-        return int(self.vector(mean, spread, 1).start)
-
-    def roughness(self, mean: ArrayLike, spread: ArrayLike, size: int) -> slice:
-        """Claim logarithms that can make a term so rough that it passes noise for signal."""
-        if self._prefer_smooth:
-            mean, spread = np.subtract(mean, 0.7), np.multiply(spread, 0.45)
-        return self.vector(mean, spread, size)
+    mean: float
+    std: float
+    is_roughness: bool = False
 
 
-def shares(logits: Array) -> tuple[Array, Callable[[Array], Array]]:
-    """Return the roots of the softmax, and the map from a gradient in their logarithms to θ's."""
-    weights = np.exp(logits - logits.max())
-    weights /= weights.sum()
-    return np.sqrt(weights), lambda slope: (slope - weights * slope.sum()) / 2
+# The observations
+LOG_NOISE, LOG_NOISE_IF_NOISY = Normal(-6, 2), Normal(-1, 1)
+SKEW = Normal(0, 1)
+# Among this many sites all designs are far apart, so a rough function cannot be told from noise.
+MIN_SITES_TO_SMOOTH = 8
+SMOOTHING_SHIFT, SMOOTHING_SCALE = -0.7, 0.45  # of the mean and the std of a roughness prior
 
+# The encodings
+CATEGORY_SIGNAL = Normal(0, 1)
+LOGIT_DISTINCTNESS = Normal(-1, 1.5)
+LOG_CATEGORY_LENGTH = Normal(0, 0.3)
+NUMBER_SIGNAL = Normal(0, 0.7)
+NUMBER_LENGTH = Normal(0, 1.5)
+LOG_SITE_WEIGHT = Normal(0, 1, is_roughness=True)
+LOG_BLOCK_WEIGHT = Normal(0, 1)
 
-def constant(slope: Array, gradient: Array) -> None:
-    """Do the backward pass of what does not depend on θ."""
+# The terms. Priors of variances are wide, so that the data can switch a term off.
+LOG_RBF_VARIANCE = Normal(-1, 2.5)
+LOG_FEATURE_VARIANCE = Normal(-2, 2.5)  # of each term that is linear in some features
+LOG_WINDOW_VARIANCE = Normal(-3, 2.5)
+LOG_SITE_PRECISION = Normal(0.2, 1.2, is_roughness=True)  # a precision is 1 / length scale²
+LOG_PATTERN_PRECISION = Normal(-0.3, 1, is_roughness=True)
+LOG_PATTERN_SITE_PRECISION = Normal(-2, 1.5, is_roughness=True)
+
+# The spectrum
+OUTSIDE_SIGNAL = Normal(0, 1)
+TILT = Normal(0, 0.7)
+LOG_SATURATION = Normal(0, 1.5)
+LOG_FREQUENCY_WEIGHT = Normal(0, 1)
+
+# The pair statistics
+LOG_LAYER_WEIGHT = Normal(0, 0.7)
+LOG_PAIR_WEIGHT = Normal(0, 1)
+LOG_MEAN_WEIGHT = Normal(0, 1.5)

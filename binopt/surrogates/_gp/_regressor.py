@@ -1,6 +1,7 @@
 """The Gaussian process as a scikit-learn regressor."""
 
 from functools import lru_cache
+from inspect import isabstract
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -11,18 +12,24 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from binopt.space import Block, Categorical, Real, Rows, Seed, SpaceLike, Values, as_space
-from binopt.surrogates._gp._process import Posterior, Process
-from binopt.surrogates._gp._tuning import select, tuned
+from binopt.surrogates._gp._fitting import select, updated_fit
+from binopt.surrogates._gp._kernel import DEFAULT_KERNEL, Terms
+from binopt.surrogates._gp._posterior import WarpedPosterior, scaled
+from binopt.surrogates._gp._process import Process
+from binopt.surrogates._gp._term import Term
+from binopt.surrogates._gp._terms._spectrum import Spectrum
 from binopt.surrogates._protocols import SurrogateMixin
-from binopt.surrogates._rows import checked_rows
+from binopt.surrogates._rows import checked_rows, is_set
 
+# From our own tuning.
 MAX_SAMPLES = 2000
-SAMPLES_PER_SITE = 3  # inside an optimizer; with fewer, it forgets which moves it has tried
+SAMPLES_PER_SITE = 3  # inside an optimizer; with fewer, the search repeats moves that failed
 LEAST_IN_LOOP, MOST_IN_LOOP = 400, 3000
+MANY_SITES = 128  # beyond this the hyperparameters are fitted to more samples
 
 
 class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
-    """A Gaussian process that learns from the data how to look at a design.
+    """A Gaussian process for sequences, masks and mixed tables of settings.
 
     Its kernel adds up terms on the sites, on their pairs, on small windows, and on the spectrum of
     a sequence or the pair statistics of a mask or lattice. The marginal likelihood chooses their
@@ -34,6 +41,9 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
     space : int, block, list or dict of blocks, or Space, optional
         What the rows code. An optimizer fills it in. Without it, data of 0 and 1 is a sequence of
         bits, and any other data is numbers in no order.
+    kernel : sequence of Term classes, optional
+        The terms to add up. The default is `DEFAULT_KERNEL`: `RBF`, `Polynomial`, `Windows`,
+        `Spectrum` and `PairStatistics`, each where the space has something for it.
     noisy : bool or "auto", default="auto"
         Whether to expect much noise before seeing data; its level is learnt either way. "auto" is
         the optimizer's ``noisy``, and otherwise False.
@@ -44,15 +54,17 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
     dtype : {"auto", "float32", "float64"}, default="auto"
         The precision of the kernel. "auto" is "float64", and inside an optimizer "float32".
     warm_start : bool or "auto", default="auto"
-        Keep the hyperparameters until the data has grown by 15%, and then tune on from them.
+        Keep the hyperparameters until the data has grown by 15%, and then refit from them.
         "auto" is True only inside an optimizer.
     random_state : int or numpy.random.Generator, optional
-        Draws the starts of the tuning.
+        Draws the restarts of the MAP fit.
 
     Attributes
     ----------
     blocks_ : tuple
         The blocks as which the rows are read: those of the space, or its bits in pairs.
+    hyperparameters_ : dict of str to ndarray
+        The MAP estimates, by name.
 
     Examples
     --------
@@ -69,6 +81,7 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         self,
         space: "SpaceLike | None" = None,
         *,
+        kernel: Terms | None = None,
         noisy: bool | Literal["auto"] = "auto",
         max_samples: int | Literal["auto"] = "auto",
         dtype: Literal["auto", "float32", "float64"] = "auto",
@@ -76,6 +89,7 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         random_state: Seed = None,
     ) -> None:
         self.space = space
+        self.kernel = kernel
         self.noisy = noisy
         self.max_samples = max_samples
         self.dtype = dtype
@@ -87,18 +101,20 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         rows, values = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         self.check(rows.shape[1])
         # A power of two changes no digit, and keeps squares and sums from overflowing.
-        self._exponent = np.frexp(np.abs(values := values.astype(float)).max())[1]
-        values = np.ldexp(values, -self._exponent)
+        exponent = np.frexp(np.abs(values := values.astype(float)).max())[1]
+        values = np.ldexp(values, -exponent)
         readings = self._readings(rows)
-        rows = self._coded(rows)
-        tuning = getattr(self, "_tuning", {}) if _is_set(self.warm_start) else {}
+        rows = scaled(self._checked(rows), self._scaling)
+        last = getattr(self, "_state", {}) if is_set(self.warm_start) else {}
         most = MAX_SAMPLES if self.max_samples == "auto" else self.max_samples
-        room = most if self._space.n_sites > 128 else 0
+        room = most if self._space.n_sites > MANY_SITES else 0
         processes = [process for _, process in readings]
-        self._tuning = tuned(tuning, processes, rows, values, self.random_state, room)
-        self.blocks_, process = readings[self._tuning["chosen"]]
-        z = np.array(self._tuning["z"][self._tuning["chosen"]])
-        self._posterior, self._warp = process.condition(rows, values, z, select(values, most))
+        self._state = updated_fit(last, processes, rows, values, self.random_state, room)
+        self.blocks_, process = readings[self._state["chosen"]]
+        z = np.array(self._state["estimates"][self._state["chosen"]])
+        gaussian, warp = process.condition(rows, values, z, select(values, most))
+        self._posterior = WarpedPosterior(gaussian, warp, exponent, self._scaling)
+        self.hyperparameters_ = process.named(z)
         self._noise = self._posterior.noise * process.noisy
         return self
 
@@ -107,14 +123,13 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
 
         With `noisy`, what is predicted is the average over the noise, even if that is skewed.
         """
-        rows = self._coded(checked_rows(self, X, "_posterior"))
-        mean, std = self._posterior.predict(rows, return_std=True)
-        middle, above, below = self._warp.invert(mean + np.outer([0, 1, -1], std), self._noise)
-        middle = np.ldexp(middle, self._exponent)
-        return (middle, np.ldexp((above - below) / 2, self._exponent)) if return_std else middle
+        rows = self._checked(checked_rows(self, X, "_posterior"))
+        mean, std = self._posterior.mean_std(rows)
+        middle, above, below = self._posterior.unwarp(mean + np.outer([0, 1, -1], std), self._noise)
+        return (middle, above / 2 - below / 2) if return_std else middle
 
-    def posterior(self) -> Posterior:
-        """Return the posterior of the warped values on a space's rows, for an acquisition."""
+    def posterior(self) -> WarpedPosterior:
+        """Return the posterior of the warped values, for an acquisition."""
         check_is_fitted(self)
         return self._posterior
 
@@ -126,6 +141,10 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         for name, allowed in (choices | {"dtype": ("float32", "float64")}).items():
             if (value := getattr(self, name)) not in ("auto", *allowed):
                 raise ValueError(f'{name} must be "auto" or one of {allowed}, not {value!r}.')
+        if self.kernel is not None and not (
+            isinstance(self.kernel, list | tuple) and all(map(_is_term, self.kernel))
+        ):
+            raise TypeError(f"kernel must be a list of concrete Term classes, not {self.kernel!r}.")
         if self.max_samples != "auto":
             check_scalar(self.max_samples, "max_samples", Integral, min_val=4, max_val=20_000)
         if self.space is not None and n_columns not in (None, as_space(self.space).n_columns):
@@ -140,11 +159,11 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
 
     def cache(self) -> dict[str, Any]:
         """Return, as JSON data, all that a warm start takes over from earlier fits."""
-        return dict(getattr(self, "_tuning", {}))
+        return dict(getattr(self, "_state", {}))
 
     def restore(self, cache: dict[str, Any]) -> None:
         """Let the next fit go on from what `cache` returned, if that suits its data."""
-        self._tuning = dict(cache)
+        self._state = dict(cache)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_posterior")
@@ -152,6 +171,7 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
     def _readings(self, rows: Rows) -> list[tuple[tuple[Block, ...], Process]]:
         """Return each way to read the rows with its process, and note how to scale the rows."""
         self._scaling = None
+        terms = DEFAULT_KERNEL if self.kernel is None else self.kernel
         if self.space is not None:
             self._space = as_space(self.space)
         elif np.isin(rows, (0, 1)).all():
@@ -160,26 +180,24 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
             self._space = as_space(Real(0, 1, shape=rows.shape[1]))
             varies = np.ptp(rows, axis=0) > 0  # rounding gives a constant column a deviation
             self._scaling = rows.mean(axis=0), 12**0.5 * rows.std(axis=0) * varies
+            terms = [term for term in terms if term is not Spectrum]  # the columns have no order
         dtype = np.dtype("float64" if self.dtype == "auto" else self.dtype)
-        return _processes(self._space.blocks, _is_set(self.noisy), dtype, self._scaling is None)
+        return _processes(self._space.blocks, tuple(terms), is_set(self.noisy), dtype)
 
-    def _coded(self, rows: Rows) -> Rows:
-        if self._scaling is None:
-            return self._space.check_rows(rows)
-        mean, width = self._scaling
-        return 0.5 + np.divide(rows - mean, width, out=np.zeros_like(rows), where=width > 0)
+    def _checked(self, rows: Rows) -> Rows:
+        return self._space.check_rows(rows) if self._scaling is None else rows
 
 
-def _is_set(switch: bool | Literal["auto"]) -> bool:
-    return switch != "auto" and bool(switch)
+def _is_term(term: object) -> bool:
+    return isinstance(term, type) and issubclass(term, Term) and not isabstract(term)
 
 
 @lru_cache(maxsize=8)
 def _processes(
-    blocks: tuple[Block, ...], noisy: bool, dtype: np.dtype, patterns: bool
+    blocks: tuple[Block, ...], terms: Terms, noisy: bool, dtype: np.dtype
 ) -> list[tuple[tuple[Block, ...], Process]]:
     readings = dict.fromkeys([blocks, tuple(map(_in_pairs, blocks))])
-    return [(each, Process(each, noisy, dtype, patterns)) for each in readings]
+    return [(each, Process(each, terms, noisy, dtype)) for each in readings]
 
 
 def _in_pairs(block: Block) -> Block:

@@ -1,39 +1,41 @@
-"""The plain view of a design: what each site holds, weighted by how much the site matters."""
+"""The site features, which all terms share: each site's point, times the site's weight."""
 
 import numpy as np
 
-from binopt.surrogates._gp._channels import Channel
-from binopt.surrogates._gp._priors import Array, Backward, Priors, shares
+from binopt.surrogates._gp import _priors
+from binopt.surrogates._gp._encodings import Encoding
+from binopt.surrogates._gp._parameters import Array, Backward, Parameters, root_softmax
 
 
 class Sites:
-    """Features of about unit length, whose distances are weighted counts of differing sites."""
+    """Features of about unit length, with automatic relevance determination (a weight a site)."""
 
-    def __init__(self, channels: list[Channel], priors: Priors) -> None:
-        self._channels = channels
-        counts = [channel.n_sites for channel in channels]
-        self._ends = np.cumsum(counts)[:-1]
-        self._channel_of = np.repeat(np.arange(len(channels)), counts)
-        self._own = priors.roughness(0, 1, sum(counts))
-        self._shared = priors.vector(0, 1, len(channels))
+    def __init__(self, encodings: list[Encoding], parameters: Parameters) -> None:
+        self._encodings = encodings
+        counts = [encoding.n_sites for encoding in encodings]
+        ends = np.cumsum(counts).tolist()
+        self._places = [slice(end - count, end) for end, count in zip(ends, counts, strict=True)]
+        self._block_of = np.repeat(np.arange(len(counts)), counts)
+        self._own = parameters.vector("log_site_weights", _priors.LOG_SITE_WEIGHT, sum(counts))
+        self._shared = parameters.vector("log_block_weights", _priors.LOG_BLOCK_WEIGHT, len(counts))
 
     def features(self, values: list[Array], theta: Array) -> tuple[Array, Backward]:
         """Return (designs, features)."""
-        roots, to_logits = shares(theta[self._own] + theta[self._shared][self._channel_of])
-        scales = [part[:, None, None] for part in np.split(roots, self._ends)]
-        parts = [c.points(v, theta) for c, v in zip(self._channels, values, strict=True)]
+        roots, to_logits = root_softmax(theta[self._own] + theta[self._shared][self._block_of])
+        scales = [roots[place, None, None] for place in self._places]
+        parts = [e.points(v, theta) for e, v in zip(self._encodings, values, strict=True)]
         scaled = [points * scale for (points, _), scale in zip(parts, scales, strict=True)]
         flat = [part.swapaxes(0, 1).reshape(part.shape[1], -1) for part in scaled]
 
-        def backward(slope: Array, gradient: Array) -> None:
-            slopes = np.split(slope, np.cumsum([part.shape[1] for part in flat])[:-1], axis=1)
-            logs = []
-            for own, part, scale, (_, back) in zip(slopes, scaled, scales, parts, strict=True):
-                own = own.reshape(len(own), len(part), -1).swapaxes(0, 1)
-                logs.append(np.einsum("snd,snd->s", own, part))
-                back(own * scale, gradient)
-            logits = to_logits(np.concatenate(logs))
-            gradient[self._own] += logits
-            gradient[self._shared] += np.bincount(self._channel_of, logits)
+        def backward(d_features: Array, d_theta: Array) -> None:
+            d_flat = np.split(d_features, np.cumsum([part.shape[1] for part in flat])[:-1], axis=1)
+            d_logs = []
+            for d_part, part, scale, (_, back) in zip(d_flat, scaled, scales, parts, strict=True):
+                d_part = d_part.reshape(len(d_part), len(part), -1).swapaxes(0, 1)
+                d_logs.append(np.einsum("snd,snd->s", d_part, part))
+                back(d_part * scale, d_theta)
+            d_logits = to_logits(np.concatenate(d_logs))
+            d_theta[self._own] += d_logits
+            d_theta[self._shared] += np.bincount(self._block_of, d_logits)
 
         return flat[0] if len(flat) == 1 else np.hstack(flat), backward

@@ -1,0 +1,146 @@
+"""From the sites of a block to numbers. Arrays are (sites, designs), for the compiled loops.
+
+The value at a site has a point (an embedding, in which similar values are close), a signal (one
+number, such as a refractive index) and a length (its extent in a sequence). All three are learnt.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import helmert
+from scipy.special import expit
+
+from binopt.space import Block, Categorical, Rows
+from binopt.surrogates._gp import _priors
+from binopt.surrogates._gp._parameters import Array, Backward, Parameters, no_gradient
+
+MAX_VERTICES = 16  # more categories get random unit vectors, which are only nearly equidistant
+
+
+class Categories:
+    """The encoding of a categorical block. Its values are the indices of the categories."""
+
+    def __init__(self, block: Categorical, columns: slice, parameters: Parameters) -> None:
+        self.shape, self.n_sites, self.n_levels = block.shape, block.n_sites, len(block.codes)
+        self._block, self._columns = block, columns
+        self.vertices = _simplex(self.n_levels)
+        self._is_learnt = self.n_levels > 2
+        if self._is_learnt:
+            self._signals = parameters.vector("signals", _priors.CATEGORY_SIGNAL, self.n_levels)
+            self._distinctness = parameters.scalar("logit_distinctness", _priors.LOGIT_DISTINCTNESS)
+        self._lengths = parameters.vector("log_lengths", _priors.LOG_CATEGORY_LENGTH, self.n_levels)
+
+    def read(self, rows: Rows, dtype: np.dtype) -> Array:
+        levels = self._block.decode(rows[:, self._columns])
+        return np.minimum(levels.T, self.n_levels - 1, order="C")
+
+    def fixed_points(self, levels: Array) -> Array:
+        return self.vertices.take(levels, axis=0)
+
+    def points(self, levels: Array, theta: Array) -> tuple[Array, Backward]:
+        """Join each category's signal and its vertex; the distinctness is the vertex's share."""
+        if not self._is_learnt:
+            return self.vertices.astype(theta.dtype).take(levels, axis=0), no_gradient
+        signals, back_to_signals = self._standard_signals(theta)
+        share = float(expit(theta[self._distinctness]))
+        table = np.hstack([signals[:, None] * (1 - share) ** 0.5, self.vertices * share**0.5])
+
+        def backward(d_points: Array, d_theta: Array) -> None:
+            d_table = np.transpose([self._sum(levels, d) for d in np.moveaxis(d_points, 2, 0)])
+            back_to_signals(d_table[:, 0] * (1 - share) ** 0.5, d_theta)
+            d_logs = (d_table * table).sum(axis=0) / 2
+            d_theta[self._distinctness] += d_logs[1:].sum() * (1 - share) - d_logs[0] * share
+
+        return table.astype(theta.dtype).take(levels, axis=0), backward
+
+    def signal(self, levels: Array, theta: Array) -> tuple[Array, Backward]:
+        if not self._is_learnt:
+            return self.vertices[:, 0].astype(theta.dtype).take(levels), no_gradient
+        signals, backward = self._standard_signals(theta)
+        return signals.take(levels), lambda d, d_theta: backward(self._sum(levels, d), d_theta)
+
+    def length(self, levels: Array, theta: Array) -> tuple[Array, Backward]:
+        table = np.exp(theta[self._lengths] - theta[self._lengths].mean())
+
+        def backward(d_lengths: Array, d_theta: Array) -> None:
+            d_logs = self._sum(levels, d_lengths) * table
+            d_theta[self._lengths] += d_logs - d_logs.mean()
+
+        return table.take(levels), backward
+
+    def guess(self, levels: Array, targets: Array, theta: Array, rng: np.random.Generator) -> None:
+        """Start θ at signals near the categories' main effects, and lengths in proportion."""
+        signals = self.vertices[:, 0]
+        if self._is_learnt:
+            effects = self._sum(levels, np.broadcast_to(targets - targets.mean(), levels.shape))
+            signals = 0.7 * effects / (effects.std() or 1) + 0.5 * rng.normal(size=self.n_levels)
+            theta[self._signals] = signals
+        theta[self._lengths] = 0.3 * rng.normal() * (rng.random() < 0.7) * signals
+
+    def _standard_signals(self, theta: Array) -> tuple[Array, Backward]:
+        centred = theta[self._signals] - theta[self._signals].mean()
+        size = math.sqrt(np.mean(centred**2) + 0.01)
+        signals = centred / size
+
+        def backward(d_signals: Array, d_theta: Array) -> None:
+            d_centred = (d_signals - signals * np.mean(d_signals * signals)) / size
+            d_theta[self._signals] += d_centred - d_centred.mean()
+
+        return signals, backward
+
+    def _sum(self, levels: Array, values: Array) -> Array:
+        return np.bincount(levels.ravel(), values.ravel(), self.n_levels)
+
+
+class Numbers:
+    """The encoding of a block of integers or reals. Its values run from −1 to 1."""
+
+    def __init__(self, block: Block, columns: slice, parameters: Parameters) -> None:
+        self.shape, self.n_sites, self._columns = block.shape, block.n_sites, columns
+        self._gain = parameters.scalar("signal_gain", _priors.NUMBER_SIGNAL)
+        self._stretch = parameters.scalar("length_gain", _priors.NUMBER_LENGTH)
+
+    def read(self, rows: Rows, dtype: np.dtype) -> Array:
+        return np.ascontiguousarray(2 * rows[:, self._columns].T - 1, dtype)
+
+    def fixed_points(self, codes: Array) -> Array:
+        return codes[..., None] * 3**0.5  # of unit variance, like the vertices of categories
+
+    def points(self, codes: Array, theta: Array) -> tuple[Array, Backward]:
+        return self.fixed_points(codes), no_gradient
+
+    def signal(self, codes: Array, theta: Array) -> tuple[Array, Backward]:
+        def backward(d_signal: Array, d_theta: Array) -> None:
+            d_theta[self._gain] += np.vdot(d_signal, codes)
+
+        return theta[self._gain] * codes, backward
+
+    def length(self, codes: Array, theta: Array) -> tuple[Array, Backward]:
+        stretch = math.tanh(theta[self._stretch])
+
+        def backward(d_lengths: Array, d_theta: Array) -> None:
+            d_theta[self._stretch] += np.vdot(d_lengths, codes) * (1 - stretch**2)
+
+        return 1 + stretch * codes, backward
+
+    def guess(self, codes: Array, targets: Array, theta: Array, rng: np.random.Generator) -> None:
+        """Start θ where the numbers are either the signal or the lengths."""
+        theta[[self._gain, self._stretch]] = (0, 1.5) if rng.random() < 0.5 else (1, 0)
+
+
+Encoding = Categories | Numbers
+
+
+def encoding_of(block: Block, columns: slice, parameters: Parameters) -> Encoding:
+    if isinstance(block, Categorical):
+        return Categories(block, columns, parameters)
+    return Numbers(block, columns, parameters)
+
+
+def _simplex(n_levels: int) -> Array:
+    """Return the vertices of a regular simplex: unit vectors that are equally far apart."""
+    if n_levels > MAX_VERTICES:
+        vertices = np.random.default_rng(0).normal(size=(n_levels, MAX_VERTICES))
+    else:
+        vertices = -helmert(n_levels).T if n_levels > 1 else np.ones((1, 1))
+    return vertices / np.linalg.norm(vertices, axis=1, keepdims=True)

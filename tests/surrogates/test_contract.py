@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from binopt import surrogates
 
 QUICK = {"max_epochs": 8, "n_members": 2, "learning_rate": 0.02, "random_state": 0}
+NAMES = [n for n in surrogates.__all__ if hasattr(getattr(surrogates, n), "get_params")]
 
 
 def make(name):
@@ -21,7 +22,7 @@ def make(name):
     return model.set_params(**{key: QUICK[key] for key in QUICK.keys() & model.get_params()})
 
 
-@pytest.fixture(params=surrogates.__all__)
+@pytest.fixture(params=NAMES)
 def model(request):
     return make(request.param)
 
@@ -32,7 +33,7 @@ def data():
     return X, X @ np.arange(-3.0, 5.0)
 
 
-@parametrize_with_checks([make(name) for name in surrogates.__all__])
+@parametrize_with_checks([make(name) for name in NAMES])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

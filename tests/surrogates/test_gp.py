@@ -104,7 +104,7 @@ def test_matching_windows_are_counted(n_windows, n, n_others, seed):
     np.testing.assert_array_equal(total, 1 + (codes[..., None] == others[:, None]).sum(axis=0) / 2)
 
 
-@pytest.mark.parametrize("estimates", [-6, 6])
+@pytest.mark.parametrize("z", [-6, 6])
 def test_extreme_hyperparameters_of_a_long_sequence_fit_single_precision(z):
     space = Space(1000)
     process = Process(space.blocks, DEFAULT_KERNEL, False, np.dtype("float32"))

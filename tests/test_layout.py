@@ -13,6 +13,7 @@ PACKAGE = Path(binopt.__file__).parent
 LAYERS = [
     "_jit",
     "_blas",
+    "_tables",
     "constraints",
     "space",
     "_study",
@@ -35,7 +36,7 @@ LAYERS = [
     "cli",
     "__main__",
 ]
-STANDALONE = {"surrogates", "solvers", "objectives"}  # these know only the first four
+STANDALONE = {"surrogates", "solvers", "objectives"}  # these know only the first five
 
 
 def imported_layers(path):
@@ -55,7 +56,7 @@ def imported_layers(path):
 )
 def test_a_module_imports_only_from_layers_above_it(path):
     layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-    above = LAYERS[:4] if layer in STANDALONE else LAYERS[: LAYERS.index(layer)]
+    above = LAYERS[:5] if layer in STANDALONE else LAYERS[: LAYERS.index(layer)]
     assert set(imported_layers(path)) <= {*above, layer}
 
 

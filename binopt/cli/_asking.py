@@ -7,14 +7,14 @@ from pathlib import Path
 import click
 
 from binopt._study import Report
+from binopt._tables import read_number
 from binopt.cli._columns import blank_sheet
-from binopt.cli._numbers import read_number
-from binopt.cli._sheets import sheet_writer
 from binopt.cli._study import (
     open_history,
     open_optimizer,
     output_options,
     say,
+    sheet_writer,
     study_argument,
     to_json,
 )
@@ -27,17 +27,22 @@ from binopt.cli._study import (
 @output_options
 def ask(study: str, n: int, as_csv: bool, output: Path | None, force: bool) -> None:
     """Hand out designs to evaluate, one JSON line each."""
-    write_sheet = sheet_writer(output, force)
-    optimizer = open_optimizer(study)
-    trials = optimizer.hand_out(n)
+    optimizer, trials = open_optimizer(study), []
+    try:
+        with sheet_writer(output, force) as write:
+            trials = optimizer.hand_out(n)
+            if as_csv or output:
+                write(blank_sheet(optimizer.study_, trials))
+            else:
+                for trial in trials:
+                    (x,) = optimizer.space_.inverse_transform([trial.row])
+                    click.echo(to_json({"trial": trial.number, "x": x}))
+    except BaseException:  # nobody has these designs, so they must not stay pending
+        if trials:
+            optimizer.study_.cancel(None, [trial.number for trial in trials])
+        raise
     if len(trials) < n:
         say(f"Only {len(trials)} designs were left.")
-    if as_csv or output:
-        write_sheet(blank_sheet(optimizer.study_, trials))
-        return
-    designs = optimizer.space_.inverse_transform([trial.row for trial in trials])
-    for trial, x in zip(trials, designs, strict=True):
-        click.echo(to_json({"trial": trial.number, "x": x}))
 
 
 # Or a value such as -1e-3 would be taken for an option.

@@ -1,107 +1,112 @@
 """A study as the columns of a sheet, and each value of a site as a cell."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from binopt._study import Study, Trial
-from binopt.cli._numbers import loosely, read_number
-from binopt.space import Block, Categorical, Levels
+from binopt._tables import as_name, as_text, read_number, rounding
+from binopt.space import Block, Categorical, Integer, Real
 
 OWN_COLUMNS = ["trial", "y", "state", "error", "info", "asked_at", "told_at"]
 BIT_WORDS = {"no": 0, "yes": 1, "false": 0, "true": 1}
+SAVED_DIGITS = 6  # the fewest that Excel saves of a number in its General format
 
 
 class Cells:
-    """How the values of one block are written into cells, and known again."""
+    """Converts between the values of one block and the cells of a sheet."""
 
     def __init__(self, block: Block) -> None:
         self.block = block
         categories = block.categories if isinstance(block, Categorical) else ()
+        self._others = {each: each for each in categories if not isinstance(each, str)}
         texts = [each for each in categories if isinstance(each, str)]
-        self._by_word = {str(e).lower(): e for e in categories if e is None or type(e) is bool}
-        self._numbers = {each: each for each in categories if isinstance(each, int | float)}
-        self.has_fractions = not categories or any(each % 1 for each in self._numbers)
-        # Text that could be another of the categories, such as "1" beside 1, is always marked.
-        marked = [text for text in texts if self._other(text) or text[:1] in ("", "'")]
-        self._written: dict[Any, Any] = {None: "None"} | {text: f"'{text}" for text in marked}
-        bare = [text for text in texts if text not in self._written]
-        self._by_text = {loosely(text): text for text in bare} | {text: text for text in bare}
-        self._by_text |= {f"'{text}": text for text in texts}
-        alike = Counter(map(_caseless, texts))
-        self._by_caseless: dict[str, Any] = {
-            _caseless(text): text for text in bare if alike[_caseless(text)] == 1
-        }
-        self._is_bit = set(categories) == {0, 1}
-        if self._is_bit:
-            self._by_caseless = {word: self._numbers[bit] for word, bit in BIT_WORDS.items()}
+        # An apostrophe marks text that would be read as something else, such as "1" beside 1.
+        self._marked = {text for text in texts if self._spelled(text) or text[:1] in ("", "'")}
+        bare = [text for text in texts if text not in self._marked]
+        self._texts = {f"'{text}": text for text in texts} | {text: text for text in bare}
+        counts = Counter(map(as_name, texts))
+        self._names = {as_name(text): text for text in bare if counts[as_name(text)] == 1}
 
-    def write(self, levels: Levels) -> NDArray[np.object_]:
-        """Return the cell for each of an array of levels."""
-        if not isinstance(self.block, Categorical):
-            return self.block.values(levels).astype(object)
-        cells = [self._written.get(each, each) for each in self.block.categories]
-        return np.array(cells, dtype=object)[levels.astype(int)]
+    def write(self, value: Any) -> Any:
+        """Return the cell for a value."""
+        return "None" if value is None else f"'{value}" if value in self._marked else value
 
     def read(self, cell: Any, decimal: str) -> Any:
-        """Return the value in a cell, or raise ValueError. A number's range is not checked."""
-        if cell in self._numbers:
-            return cell
+        """Return the value in a cell, or raise ValueError."""
         text = "" if cell is None else str(cell)
-        for spelling in (text, loosely(text)):
-            if spelling in self._by_text:
-                return self._by_text[spelling]
-        decimal = decimal if isinstance(cell, str) else "."
-        if found := self._other(text, decimal):
+        for spelling in (text, text.strip()):
+            if spelling in self._texts:
+                return self._texts[spelling]
+        if found := self._spelled(cell, decimal):
             return found[0]
-        if _caseless(text) in self._by_caseless:
-            return self._by_caseless[_caseless(text)]
+        if as_name(cell) in self._names:
+            return self._names[as_name(cell)]
         if not text.strip():
             raise ValueError("is blank")
-        if isinstance(self.block, Categorical) or (number := read_number(text, decimal)) is None:
-            raise self._refusal(cell)
+        if not isinstance(self.block, Integer | Real):
+            listed = list(self.block.categories)  # type: ignore[attr-defined]
+            words = ", or no and yes" if listed == [0, 1] else ""
+            raise ValueError(f"has {cell!r}; the allowed values are {listed}{words}")
+        low, high, number = self.block.low, self.block.high, read_value(cell, decimal)
+        nearest = min(max(number, low), high)
+        if not abs(nearest - number) <= rounding(cell, decimal, SAVED_DIGITS):
+            raise ValueError(f"has {cell!r}; the allowed values are from {low} to {high}")
+        if isinstance(self.block, Integer) and nearest % 1:
+            raise ValueError(f"has {cell!r}, which is not a whole number")
+        return nearest
+
+    def _spelled(self, cell: Any, decimal: str = ".") -> list[Any]:
+        """Return the number, bool or None among the categories that a cell spells, in a list."""
+        if not self._others:
+            return []
+        number = BIT_WORDS.get(as_name(cell), read_number(_unmarked(cell), decimal))
+        if number in self._others and (number is not None or as_name(cell) == "none"):
+            return [self._others[number]]
+        if number is None or not (slack := rounding(cell, decimal, SAVED_DIGITS)):
+            return []
+        near = [each for each in self._others if each is not None and abs(each - number) <= slack]
+        return near if len(near) == 1 else []
+
+
+def read_value(cell: Any, decimal: str) -> float:
+    """Return the number in a cell, or raise ValueError."""
+    if (number := read_number(_unmarked(cell), decimal)) is not None:
         return number
-
-    def check(self, cell: Any, decimal: str) -> None:
-        """Raise ValueError unless the block allows what is in a cell."""
-        _, is_allowed = self.block._read(np.array([self.read(cell, decimal)], dtype=object))
-        if not is_allowed.all():
-            raise self._refusal(cell)
-
-    def _refusal(self, cell: Any) -> ValueError:
-        words = ", or no and yes" if self._is_bit else ""
-        return ValueError(f"has {cell!r}; the allowed values are {self.block._allowed}{words}")
-
-    def _other(self, text: str, decimal: str | None = None) -> list[Any]:
-        """Return the category that `text` spells and is not, as a list of one or none."""
-        word = text.strip().lower()
-        if word in self._by_word:
-            return [self._by_word[word]]
-        number = {"true": 1, "false": 0}.get(word, read_number(text, decimal))
-        return [self._numbers[number]] if number in self._numbers else []
+    if as_text(cell).endswith("%"):
+        raise ValueError(
+            f"has the percentage {as_text(cell)}, which may count out of 100 or out of 1. Write it "
+            "as a plain number, in a cell that is not formatted as a percentage"
+        )
+    raise ValueError(f"has {as_text(cell)!r}, which is no number with the decimal mark {decimal!r}")
 
 
-def _caseless(text: str) -> str:
-    return loosely(text).casefold()
+def _unmarked(cell: Any) -> Any:
+    return as_text(cell) if isinstance(cell, str) else cell
 
 
-def site_cells(history: Study) -> list[Cells]:
-    blocks = history.space.blocks
-    return [cells for cells in map(Cells, blocks) for _ in range(cells.block.n_sites)]
+def site_cells(study: Study) -> list[Cells]:
+    return [cells for cells in map(Cells, study.space.blocks) for _ in range(cells.block.n_sites)]
 
 
-def site_names(history: Study) -> list[str]:
-    return list(map(str, history.columns or history.space.site_names))
+def site_names(study: Study) -> list[str]:
+    return list(map(str, study.columns or study.space.site_names))
 
 
-def own_names(history: Study) -> dict[str, str]:
+def site_values(study: Study, trials: Sequence[Trial]) -> list[list[Any]]:
+    """Return the design of each trial as a list with a value for each site."""
+    rows = np.reshape([trial.row for trial in trials], (-1, study.space.n_columns))
+    return study.space.flatten(study.space.inverse_transform(rows))
+
+
+def own_names(study: Study) -> dict[str, str]:
     """Return the header of each of `OWN_COLUMNS`: ``y_`` for y if a site is called that."""
-    taken, names = {name.lower() for name in site_names(history)}, {}
+    taken, names = set(map(as_name, site_names(study))), {}
     for column in OWN_COLUMNS:
         names[column] = column
         while names[column] in taken:
@@ -109,28 +114,30 @@ def own_names(history: Study) -> dict[str, str]:
     return names
 
 
-def blank_sheet(history: Study, trials: Sequence[Trial]) -> Iterator[list[Any]]:
+def blank_sheet(study: Study, trials: Sequence[Trial]) -> Iterator[list[Any]]:
     """Yield the rows of a sheet for the laboratory to fill in."""
-    n_columns = history.space.n_sites + 2
-    return (row[:n_columns] for row in full_sheet(history, trials))
+    n_columns = study.space.n_sites + 2
+    return (row[:n_columns] for row in full_sheet(study, trials))
 
 
-def full_sheet(history: Study, trials: Sequence[Trial]) -> Iterator[list[Any]]:
+def full_sheet(study: Study, trials: Sequence[Trial]) -> Iterator[list[Any]]:
     """Yield a header, and a row for each trial."""
-    number, *others = own_names(history).values()
-    yield [number, *site_names(history), *others]
-    space = history.space
-    levels = space.decode(np.reshape([trial.row for trial in trials], (-1, space.n_columns)))
-    blocks = zip(space.blocks, space.site_slices, strict=True)
-    designs = np.hstack([Cells(block).write(levels[:, own]) for block, own in blocks])
-    for trial, cells in zip(trials, designs, strict=True):
+    number, *others = own_names(study).values()
+    yield [number, *site_names(study), *others]
+    sites = site_cells(study)
+    for trial, values in zip(trials, site_values(study, trials), strict=True):
+        info = json.dumps(trial.info, ensure_ascii=False).encode(errors="backslashreplace").decode()
         yield [
             trial.number,
-            *cells,
-            {"complete": trial.value, "failed": "failed"}.get(trial.state),
+            *map(Cells.write, sites, values),
+            "failed"
+            if trial.state == "failed"
+            else None
+            if math.isnan(trial.value)
+            else trial.value,
             trial.state,
             trial.error,
-            None if trial.info is None else json.dumps(trial.info, ensure_ascii=False),
+            None if trial.info is None else info,
             as_time(trial.asked_at),
             as_time(trial.told_at),
         ]

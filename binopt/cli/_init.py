@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from binopt._study import StoredStudy, StudyFile
-from binopt.cli._sheets import read_bytes
+from binopt._tables import read_text
 from binopt.cli._study import say, study_argument
 from binopt.space import Binary, Space
 
@@ -54,9 +54,8 @@ def _bits(shape: str) -> Space:
 
 
 def _read(path: Path) -> tuple[Space, dict[str, Any]]:
-    data = read_bytes(path, MAX_BYTES)
     try:
-        table = tomllib.loads(data.decode("utf-8-sig"))
+        table = tomllib.loads(read_text(path, MAX_BYTES))
         settings = {key: table.pop(key) for key in SETTINGS if key in table}
         if unknown := [key for key in table if key not in KEYS]:
             raise ValueError(f"the keys {unknown} are unknown; it takes {KEYS}.")

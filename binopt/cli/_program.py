@@ -11,7 +11,7 @@ from typing import IO, Any
 import psutil
 
 from binopt._execution import Outcome, SetupError, Task, describe_exit, kill_offspring
-from binopt.cli._numbers import read_number
+from binopt._tables import read_number
 from binopt.cli._study import gist, to_json
 
 OUTPUT_BYTES = 65_536  # from the end of the standard output, in which to find the last line

@@ -1,150 +1,144 @@
-"""Reading results from a sheet as people fill it in."""
+"""Reading the rows of a sheet of results."""
 
 import json
 import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from binopt._study import STATES, Report, Study
-from binopt.cli._columns import Cells, site_cells
-from binopt.cli._header import Header, Line, Table, as_name, as_text, cell_at
-from binopt.cli._numbers import decimal_mark, read_number
-from binopt.cli._study import MAX_FAULTS, refuse
-from binopt.space import Rows
+from binopt._study import STATES, Study
+from binopt._tables import Table, as_name, as_text, read_number, rounding
+from binopt.cli._columns import BIT_WORDS, Cells, read_value, site_cells
+from binopt.cli._header import RESULT_NAMES, Header
+from binopt.cli._study import MAX_FAULTS, refuse, say
+from binopt.space import Space
 
 EXACT_DIGITS = 15  # of a number in a spreadsheet
 
 
-def read_results(
-    table: Table, header: Header, history: Study, decimal: str | None
-) -> dict[int, Report]:
-    """Return a report for each row that has a result, by the row's number."""
-    reader = _RowReader(history, header)
-    decimal = decimal or decimal_mark(reader.numeric_cells(table.lines), table.grid.delimiter)
-    reports, faults = {}, []
-    for row, cells in table.lines:
-        try:
-            if report := reader.report(cells, decimal):
-                reports[row] = report
-        except ValueError as error:
-            causes = reader.faults(cells, decimal) or [str(error)]
-            faults += [f"Row {row}: {cause}" for cause in causes]
-            if len(faults) > MAX_FAULTS:
+@dataclass(eq=False)
+class Entry:
+    """A row that has a result. NaN is a failure."""
+
+    row: int
+    number: int | None
+    values: list[Any] | None  # one for each site
+    y: float
+    info: Any
+    error: str | None
+    cells: Sequence[Any]
+
+
+class Sheet:
+    """The rows of a table as entries. Raises ValueError with a list of the cells that are wrong."""
+
+    def __init__(self, study: Study, table: Table, header: Header, decimal: str | None) -> None:
+        self.header, self._space, self._sites = header, study.space, site_cells(study)
+        self._read_cell = lru_cache(maxsize=2**16, typed=True)(Cells.read)
+        blocks = study.space.blocks
+        words = {as_name(each) for block in blocks for each in getattr(block, "categories", ())}
+        for note in table.drop_units_and_totals({*words, *BIT_WORDS, "failed"}):
+            say(note)
+        columns = [column for column in [header.own["y"], *header.sites] if column is not None]
+        self.decimal = decimal or table.decimal_mark(columns)
+
+        self.entries: list[Entry] = []
+        self._faults: list[str] = []
+        for row, cells in table.rows:
+            self._add(row, cells)
+            if len(self._faults) > MAX_FAULTS:
                 break
-    refuse(faults)
-    return reports
+        refuse(self._faults)
+        self.n_blank = len(table.rows) - len(self.entries)
+        self._refuse_misplaced_results(table)
 
+    def rounding(self, entry: Entry, column: int | None, min_digits: int) -> float:
+        """Return by how much a spreadsheet may have rounded the number in a cell."""
+        return 0 if column is None else rounding(entry.cells[column], self.decimal, min_digits)
 
-class _RowReader:
-    """Turns the rows under a header into reports."""
+    def _add(self, row: int, cells: Sequence[Any]) -> None:
+        header, n_faults = self.header, len(self._faults)
+        own = {key: None if at is None else cells[at] for key, at in header.own.items()}
+        if not as_text(own["y"]) and as_name(own["state"]) != "failed":
+            return
 
-    def __init__(self, history: Study, header: Header) -> None:
-        self._space, self._header = history.space, header
-        self._cells = site_cells(history)
-        self._read_cell = cache(Cells.read)
-
-    def numeric_cells(self, lines: list[Line]) -> list[tuple[int, str]]:
-        """Return the text that should be numbers, with the number of its row."""
-        sites = zip(self._header.sites, self._cells, strict=False)
-        columns = [self._header.own["y"], *(index for index, cells in sites if cells.has_fractions)]
-        pairs = ((row, cell_at(cells, column)) for row, cells in lines for column in columns)
-        return [(row, cell) for row, cell in pairs if isinstance(cell, str)]
-
-    def report(self, cells: Sequence[Any], decimal: str) -> Report | None:
-        """Return what a row says, or None if it is not measured yet."""
-        header = self._header
-        if self._is_too_long(cells):
-            raise ValueError(
-                f"it has more cells than the header's {header.width}; is a decimal comma unquoted?"
-            )
-        own = {key: cell_at(cells, column) for key, column in header.own.items()}
-        if not as_name(own["y"]) and as_name(own["state"]) != "failed":
+        def read(reader: Callable[..., Any], column: int | None, *first: Any) -> Any:
+            if column is not None:
+                try:
+                    return reader(*first, cells[column], self.decimal)
+                except ValueError as error:
+                    self._faults.append(f"Row {row}: {header.titles[column]} {error}.")
             return None
-        value, number = _value(own["y"], decimal), _trial_number(own["trial"], decimal)
-        row = self._row(cells, decimal)
-        if row is None and number is None:
-            raise ValueError("it has a result, but no trial number or design.")
-        notes = {header.titles[column]: cell_at(cells, column) for column in header.notes}
+
+        number = read(_trial_number, header.own["trial"])
+        sites = zip(header.sites, self._sites, strict=False)
+        values = [read(self._read_cell, column, site) for column, site in sites]
+        values = values or read(_bit_string, header.bit_string, self._space)
+        y = read(_result, header.own["y"])
+        if len(self._faults) > n_faults:
+            return
+        if values is None and number is None:
+            self._faults.append(f"Row {row}: it has a result, but no trial number or design.")
+        notes = {header.titles[column]: cells[column] for column in header.notes}
         # These may be the laboratory's own columns: an error bar, or a state of matter.
-        if math.isfinite(value):
+        if math.isfinite(y):
             notes["error"] = own["error"]
         if as_name(own["state"]) not in STATES:
             notes["state"] = own["state"]
-        return Report(value, number, row, _info(own["info"], notes), as_text(own["error"]) or None)
+        info, error = _info(own["info"], notes), as_text(own["error"]) or None
+        self.entries.append(Entry(row, number, values, y, info, error, cells))
 
-    def faults(self, cells: Sequence[Any], decimal: str) -> list[str]:
-        """Say what is wrong with each cell of a refused row, unless its cells are out of place."""
-        header = self._header
-        sites = zip(header.sites, self._cells, strict=False)
-        checks: list[tuple[int | None, Callable[[Any, str], Any], str]] = [
-            (header.own["trial"], _trial_number, ""),
-            *((column, site.check, header.titles[column]) for column, site in sites),
-            (header.own["y"], _value, ""),
+    def _refuse_misplaced_results(self, table: Table) -> None:
+        """Raise if rows without a result have numbers in a column that may be the results."""
+        titles, measured = self.header.titles, {entry.row for entry in self.entries}
+        blank = [cells for row, cells in table.rows if row not in measured]
+        filled = [
+            titles[column]
+            for column in self.header.notes
+            if (not measured or as_name(titles[column]) in RESULT_NAMES)
+            and any(read_number(cells[column], self.decimal) is not None for cells in blank)
         ]
-        faults = []
-        for column, check, title in [] if self._is_too_long(cells) else checks:
-            try:
-                check(cell_at(cells, column), decimal)
-            except ValueError as error:
-                faults.append(f"{title} {error}." if title else str(error))
-        return faults
-
-    def _is_too_long(self, cells: Sequence[Any]) -> bool:
-        return any(map(as_name, cells[self._header.width :]))
-
-    def _row(self, cells: Sequence[Any], decimal: str) -> Rows | None:
-        header = self._header
-        if header.bit_string is not None:
-            bits = _bits(cell_at(cells, header.bit_string), self._space.n_columns)
-            try:
-                return self._space.check_rows([bits])[0]
-            except ValueError:
-                raise ValueError("its bits hold a code that no category has.") from None
-        if not header.sites:
-            return None
-        sites = zip(header.sites, self._cells, strict=True)
-        values = [self._read_cell(site, cell_at(cells, column), decimal) for column, site in sites]
-        return self._space.transform(self._space.unflatten([values]))[0]
+        if filled:
+            raise ValueError(
+                f"The column {titles[self.header.own['y'] or 0]!r} is blank where {filled} has "
+                "numbers. If those are the results, name their column with --result."
+            )
 
 
-def _value(cell: Any, decimal: str) -> float:
-    if as_name(cell) in ("", "failed"):
-        return math.nan
-    value = cell if type(cell) in (int, float) else read_number(as_text(cell), decimal)
-    if value is None:
-        raise ValueError(
-            f"the result {as_text(cell)!r} is no number with the decimal mark {decimal!r}. Leave "
-            "it blank if it is not measured yet, or write failed."
-        )
-    return value
+def _result(cell: Any, decimal: str) -> float:
+    try:
+        return math.nan if as_name(cell) in ("", "failed") else read_value(cell, decimal)
+    except ValueError as error:
+        advice = ". Leave it blank if it is not measured yet, or write failed"
+        raise ValueError(f"{error}{advice * ('%' not in str(cell))}") from None
 
 
 def _trial_number(cell: Any, decimal: str) -> int | None:
-    if not as_name(cell):
+    if not as_text(cell):
         return None
-    number = cell if type(cell) in (int, float) else read_number(as_text(cell), decimal)
+    number = read_number(as_text(cell) if isinstance(cell, str) else cell, decimal)
     if number is None or not (number >= 0 and number % 1 == 0):
-        raise ValueError(f"{as_text(cell)!r} is no trial number.")
+        raise ValueError(f"has {as_text(cell)!r}, which is no trial number")
     return int(number)
 
 
-def _bits(cell: Any, n_bits: int) -> list[int]:
+def _bit_string(space: Space, cell: Any, _: str) -> list[Any]:
+    """Return the value of each site, from the bits of a row as text."""
     text = as_text(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    digits = re.sub(r'[\s_,\[\]="]', "", text)
+    digits, n_bits = re.sub(r'[\s_,\[\]="]', "", text), space.n_columns
     is_rounded = isinstance(cell, int | float) and n_bits > EXACT_DIGITS
     if re.fullmatch(f"[01]{{{n_bits}}}", digits) and not is_rounded:
-        return list(map(int, digits))
-    cause = f"{text!r} is not a string of {n_bits} bits."
-    if is_rounded or re.fullmatch(r"[0-9.,]+[eE]\+?[0-9]+", text):
-        cause += " A spreadsheet has rounded it as a number."
-    elif re.fullmatch(r"0|1[01]*", text) and len(text) < n_bits:
-        cause += " A spreadsheet may have read it as a number, and cut its leading zeros."
-    else:
-        raise ValueError(cause)
-    raise ValueError(f"{cause} Enter the bits again, in a column that is formatted as text.")
+        try:
+            return space.flatten(space.inverse_transform([list(map(int, digits))]))[0]
+        except ValueError:
+            raise ValueError("holds a code that no category has") from None
+    cause = f"has {text!r}, which is not a string of {n_bits} bits"
+    if read_number(text) is not None and re.fullmatch(r"0|1[01]*|.*[eE].*", text):
+        cause += ". A spreadsheet may have cut it as a number; format the column as text"
+    raise ValueError(cause)
 
 
 def _info(cell: Any, others: dict[str, Any]) -> Any:
@@ -155,7 +149,7 @@ def _info(cell: Any, others: dict[str, Any]) -> Any:
     notes = {
         title: each if isinstance(each, int | float) else as_text(each)
         for title, each in others.items()
-        if as_name(each)
+        if as_text(each)
     }
     if not notes or info is None:
         return notes or info

@@ -2,19 +2,19 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 from binopt._guessing import guess_block
+from binopt._study import STATES
+from binopt._tables import as_name, as_text, normalize, read_grids, read_number, write_atomically
 from binopt.cli._columns import BIT_WORDS, OWN_COLUMNS
 from binopt.cli._exchange import sheet_options
-from binopt.cli._header import BIT_STRING_NAMES, RESULT_NAMES, as_name, as_text, cell_at, find_table
-from binopt.cli._numbers import decimal_mark, loosely, read_number
-from binopt.cli._sheets import read_grids
-from binopt.cli._study import to_json
+from binopt.cli._header import BIT_STRING_NAMES, RESULT_NAMES, find_results
+from binopt.cli._study import echo, output_options, refuse_overwrite, to_json
 from binopt.space import Space
 
 PREFACE = """\
@@ -22,76 +22,86 @@ PREFACE = """\
 # control, widen the ranges, and make an "integer" a "real" if it may have fractions.
 direction = "minimize"  # or "maximize"\
 """
+ROW_LABELS = re.compile(
+    r"((run|exp|experiment|sample|entry|row|new)_?)?(id|no\.?|nr\.?|number|index|#)?"
+)
 
 
 @click.command()
 @sheet_options
+@output_options
 def space(
-    file: Path, result: str | None, sheet: str | None, decimal: str | None, encoding: str
+    file: Path,
+    result: str | None,
+    sheet: str | None,
+    decimal: str | None,
+    encoding: str,
+    output: Path | None,
+    force: bool,
 ) -> None:
-    """Print a space file for the columns of a sheet, to edit and give to init."""
-    wanted = ["y", *RESULT_NAMES] if result is None else [result]
-    grid, titles, lines = find_table(read_grids(file, encoding, sheet), wanted)
-    names = list(map(as_name, titles))
-    results = next(name for name in map(as_name, wanted) if name in names)
-    own = {"", results, *(name for name in OWN_COLUMNS if name != "y")}
-    columns = {
-        as_text(title): [(row, cell_at(cells, index)) for row, cells in lines]
-        for index, title in enumerate(titles)
-        if names[index] not in own
-    }
-    texts = (pair for pairs in columns.values() for pair in pairs if isinstance(pair[1], str))
-    decimal = decimal or decimal_mark(texts, grid.delimiter)
+    """Draft a space file for the columns of a sheet, to edit and give to init."""
+    refuse_overwrite(output, force)
+    wanted = [result] if result else ["y", *RESULT_NAMES]
+    table = find_results(read_grids(file, encoding, sheet), wanted, [])
+    if twice := [title for title, count in Counter(table.titles).items() if title and count > 1]:
+        raise ValueError(f"{file} has several columns named {twice[0]!r}; rename them.")
+    comments = table.drop_units_and_totals({*BIT_WORDS, "failed"})
+    decimal = decimal or table.decimal_mark(range(len(table.titles)))
+    names = list(map(as_name, table.titles))
+    results = next(names.index(name) for name in map(as_name, wanted) if name in names)
 
-    blocks = {}
-    for title, pairs in columns.items():
-        cells = [cell for _, cell in pairs if as_name(cell)]
-        _refuse_bit_strings(title, cells)
-        values = _values(cells, decimal)
-        are_labels = len(set(values)) == len(lines) and all(type(each) is str for each in values)
-        if 2 * len(values) > len(lines) and not are_labels:
-            blocks[title] = guess_block(values)
+    blocks, left_out = {}, defaultdict(list)
+    for index, title in enumerate(table.titles):
+        cells = [row[index] for _, row in table.rows if as_text(row[index])]
+        if index == results or not (title or cells):
+            continue
+        values = _values(title, cells, decimal)
+        if reason := _why_no_block(names[index], values, len(table.rows)):
+            left_out[reason].append(title or f"column {index + 1}")
+        else:
+            blocks[normalize(title)] = guess_block(values)
     if not blocks:
         raise ValueError(f"No column of {file} holds numbers, or choices that recur.")
-    description = Space(blocks).describe()
+    comments += [f"Left out, as {reason}: {titles}" for reason, titles in left_out.items()]
 
-    click.echo(PREFACE)
-    if notes := [title for title in columns if title not in blocks]:
-        click.echo(f"# Left out, as mostly blank or different in every row: {notes}".encode())
-    for block in description["blocks"]:
-        click.echo("\n[[blocks]]")
-        if twins := _alike(block.get("categories", [])):
-            click.echo(f"# These differ only by case; if they are one, keep one: {twins}".encode())
-        for key, value in block.items():  # these values are the same in JSON and in TOML
-            click.echo(f"{key} = {to_json(value, ensure_ascii=False)}".encode())
+    lines = [PREFACE, *(f"# {comment}" for comment in comments)]
+    for block in Space(blocks).describe()["blocks"]:
+        lines.append("\n[[blocks]]")
+        counts = Counter(map(as_name, block.get("categories", [])))
+        if alike := [each for each in block.get("categories", []) if counts[as_name(each)] > 1]:
+            lines.append(f"# These differ only by case; if they are one, keep one: {alike}")
+        # These values are the same in JSON and in TOML.
+        lines += [f"{key} = {to_json(value, ensure_ascii=False)}" for key, value in block.items()]
+    if output:
+        write_atomically(output, "\n".join([*lines, ""]).encode())
+    else:
+        echo("\n".join(lines))
 
 
-def _refuse_bit_strings(title: str, cells: list[Any]) -> None:
-    """Raise if a column holds whole designs, since 0011 would pass for the integer 11."""
-    texts = list(map(as_text, cells))
-    are_bits = all(re.fullmatch("[01]{3,}", text) for text in texts)
-    if as_name(title) in BIT_STRING_NAMES and are_bits and len(set(map(len, texts))) == 1:
-        raise ValueError(
+def _values(title: str, cells: list[Any], decimal: str) -> list[Any]:
+    """Return the numbers and bits in a column if it mostly has those, or else its text."""
+    texts = [normalize(as_text(cell)) for cell in cells]
+    is_bit_string = all(re.fullmatch("[01]{3,}", text) for text in texts)
+    if as_name(title) in BIT_STRING_NAMES and is_bit_string and len(set(map(len, texts))) == 1:
+        raise ValueError(  # 0011 would pass for the integer 11
             f"The column {title!r} holds strings of bits, which need no space file; start the "
             f"study with --bits {len(texts[0])}."
         )
-
-
-def _alike(categories: list[Any]) -> list[Any]:
-    """Return those that may be one choice, as THF and thf are but Co and CO are not."""
-    counts = Counter(str(each).casefold() for each in categories)
-    return [each for each in categories if counts[str(each).casefold()] > 1]
-
-
-def _values(cells: list[Any], decimal: str) -> list[Any]:
-    """Return the numbers and bits in a column if it mostly has those, or else its text."""
-    numbers = [
-        cell
-        if type(cell) in (int, float)
-        else BIT_WORDS.get(as_name(cell), read_number(as_text(cell), decimal))
-        for cell in cells
-    ]
+    numbers = [BIT_WORDS.get(as_name(cell), read_number(cell, decimal)) for cell in cells]
     known = [n if n % 1 else int(n) for n in numbers if n is not None and math.isfinite(n)]
-    if 2 * len(known) > len(cells):  # the others are slips, which an import will name
-        return known
-    return [loosely(as_text(cell)) for cell in cells]
+    return known if 2 * len(known) > len(cells) else texts  # an import names the other cells
+
+
+def _why_no_block(name: str, values: list[Any], n_rows: int) -> str | None:
+    are_distinct = len(set(values)) == n_rows
+    is_own = name in OWN_COLUMNS and name != "y" and (name != "state" or set(values) <= {*STATES})
+    if not name:
+        return "without a title"
+    is_label = ROW_LABELS.fullmatch(name) and are_distinct and float not in map(type, values)
+    if is_own or is_label or name in ("date", "timestamp"):
+        return "a record of the row and no setting"
+    if 2 * len(values) <= n_rows or (are_distinct and all(type(each) is str for each in values)):
+        return "mostly blank or different in every row"
+    if all(re.fullmatch(r"[-+0-9.,]+ ?%", str(each)) for each in values):
+        return "percentages, which must be written as plain numbers"
+    return None

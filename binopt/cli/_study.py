@@ -1,13 +1,16 @@
 """What the commands share: opening a study, and writing to the terminal."""
 
 import json
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from binopt._study import StoredStudy, StudyFile
+from binopt._tables import as_csv, converter, replacing
 
 if TYPE_CHECKING:
     from binopt._optimizer import BinaryActiveOptimizer
@@ -15,13 +18,35 @@ if TYPE_CHECKING:
 MAX_FAULTS = 20  # that are listed at once
 
 study_argument = click.argument("study", type=click.Path(dir_okay=False))
+path_argument = click.argument("study_path", metavar="STUDY", type=click.Path(dir_okay=False))
 
 
 def output_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add ``--output`` and ``--force``."""
     path = click.Path(dir_okay=False, path_type=Path)
-    output = click.option("-o", "--output", type=path, help="A .csv or .xlsx file to write.")
+    output = click.option("-o", "--output", type=path, help="A file to write.")
     return output(click.option("--force", is_flag=True, help="Overwrite that file.")(command))
+
+
+def refuse_overwrite(path: Path | None, force: bool) -> None:
+    if path and path.exists() and not force:
+        raise ValueError(f"{path} exists, and may hold results; use --force to overwrite it.")
+    if path and not path.parent.is_dir():
+        raise ValueError(f"There is no folder {path.parent} to write to.")
+
+
+@contextmanager
+def sheet_writer(
+    path: Path | None, force: bool
+) -> Iterator[Callable[[Iterable[Sequence[Any]]], Any]]:
+    """Yield a function that writes rows to `path` or to standard output. Check the path first."""
+    if path is None:  # a redirected file may be opened in Excel, but a pipe feeds a program
+        yield lambda rows: click.echo(as_csv(rows, for_excel=sys.stdout.seekable()), nl=False)
+        return
+    convert = converter(path)
+    refuse_overwrite(path, force)
+    with replacing(path) as temporary:
+        yield lambda rows: temporary.write_bytes(convert(rows))
 
 
 def open_history(path: str) -> StoredStudy:
@@ -69,6 +94,11 @@ def refuse(faults: list[str], advice: str = "") -> None:
             say(" ".join(fault.split()))
         count = f"first {MAX_FAULTS}" if len(faults) > MAX_FAULTS else len(faults)
         raise ValueError(f"The {count} faults are listed above. {advice}")
+
+
+def echo(text: str) -> None:
+    """Write a result to standard output, in UTF-8 whatever the system's own encoding."""
+    click.echo(text.encode(errors="backslashreplace"))
 
 
 def say(message: str) -> None:

@@ -22,7 +22,7 @@ _SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML may be bu
 
 @dataclass(frozen=True)
 class Fit:
-    """A formula, and where it holds."""
+    """A formula, and the range of wavelengths in which it is valid."""
 
     formula: Callable[[Reals], ArrayLike]
     range_nm: tuple[float, float]
@@ -42,20 +42,20 @@ def joined(source: str, n: Fit | Curve, k: Fit | Curve | None = None) -> Fit:
     return Fit(partial(_dispersion.n_plus_ik, n, k), (low, high))
 
 
-def read_index(path: FilePath, unit: str | None) -> Fit:
-    """Read a file by its suffix: .yml and .yaml are the database's, and any other is a table."""
+def read_index(path: FilePath, unit: str | None, ignore_k: bool = False) -> Fit:
+    """Read a .yml or .yaml file of the database, or else a table; with `ignore_k`, n alone."""
     text, source = read_text(path), str(path)
     if Path(path).suffix.lower() in (".yml", ".yaml"):
-        return _from_database(text, source)
+        return _from_database(text, source, ignore_k)
     table = Table(text, source, ["n", "k"], unit)
     k = table.find("k|kappa|κ|extinction|imag|imaginary")
     n = table.find("n|refractive|real", but=k)
     # A column of k under a name that is not known here must not pass for "no absorption".
-    if n is None or (k is None and len(table.headings) > 1):
+    if n is None or (k is None and len(table.headings) > 1 and not ignore_k):
         raise ValueError(
             f'{source} has the columns {table.headings}; it needs "n" alone, or "n" and "k".'
         )
-    headings = [n, k] if k else [n]
+    headings = [n, k] if k and not ignore_k else [n]
     for heading in headings:
         is_named = has_word(heading, "n|k|refractive")
         if SCALED.search(heading) or has_word(heading, "cm" if is_named else _NO_INDEX):
@@ -66,7 +66,7 @@ def read_index(path: FilePath, unit: str | None) -> Fit:
     return joined(source, *map(table.curve, headings))
 
 
-def _from_database(text: str, source: str) -> Fit:
+def _from_database(text: str, source: str, ignore_k: bool) -> Fit:
     try:
         document = yaml.load(text, _SAFE_LOADER)
     except yaml.YAMLError as error:
@@ -78,7 +78,8 @@ def _from_database(text: str, source: str) -> Fit:
     names = sorted(name for name, _ in parts)
     if names not in (["n"], ["k", "n"]):
         raise ValueError(f"{source} must give n once, and k at most once, but gives {names}.")
-    return joined(source, **dict(parts))
+    curves = dict(parts)
+    return joined(source, curves["n"], None if ignore_k else curves.get("k"))
 
 
 def _parts(entry: dict[str, Any], source: str) -> list[tuple[str, Fit | Curve]]:

@@ -51,13 +51,56 @@ def test_a_space_is_drafted_from_the_columns_of_a_sheet(binopt, lab):
         {"name": "Metal", "type": "categorical", "categories": ["CO", "Co", "Ni"]},
         {"name": "Temp (°C)", "type": "real", "low": 25, "high": 120},
     ]
-    assert "['ID', 'Notes']" in draft
+    assert "['ID']" in draft
+    assert "['Notes']" in draft
     assert "keep one: ['CO', 'Co']" in draft
     assert [list(x.values()) for x in lab.Xi] == [[0, "Co", 25], [1, "CO", 120], [1, "Ni", 60.5]]
     write("commas.csv", SHEET.replace(",", ";").replace(".", ","))
     assert binopt("space commas.csv --result 'yield (%)'") == draft
     write("slips.csv", f"{SHEET}a5,maybe,Ni,n/a,3")
     assert binopt("space slips.csv --result 'Yield (%)'") == draft
+
+
+def test_no_column_vanishes_from_a_draft_unnamed(binopt):
+    rows = "1,20,5,solid,2024-01-02,7,1\n2,30,6,liquid,2024-01-02,8,2\n3,40,7,solid,2024-01-03,9,3"
+    write("odd.csv", f"Run,Temp,Temp,State,Date,,y\n{rows}")
+    assert "several columns named 'Temp'" in binopt.fails("space odd.csv")
+    write("odd.csv", f"Run,Temp,Error,State,Date,,y\n{rows}")
+    draft = binopt("space odd.csv")
+    assert [block["name"] for block in tomllib.loads(draft)["blocks"]] == ["Temp", "State"]
+    assert "['Run', 'Error', 'Date']" in draft
+    assert "['column 6']" in draft
+    write("odd.toml", draft)
+    binopt("init odd.db --space odd.toml")
+    binopt("import odd.db odd.csv")
+    assert BinaryActiveOptimizer(storage="odd.db").Xi[1] == {"Temp": 30, "State": "liquid"}
+
+
+def test_thousands_beside_decimal_commas_are_never_read_as_fractions(binopt):
+    text = "rpm;y\n1.250;0,5\n1.500;2,5\n750;3"
+    write("rpm.csv", text)
+    assert "low = 750\nhigh = 1500" in binopt("space rpm.csv")
+    write("rpm.csv", text.replace(";", "\t"))
+    assert "'1.250' may be 1.25 or 1250" in binopt.fails("space rpm.csv")
+
+
+def test_units_and_totals_change_neither_a_draft_nor_an_import(binopt, lab):
+    write("full.csv", SHEET.replace("Notes", "Notes\n,,,°C,%,") + "Average,,,71.4,27.5,")
+    draft = binopt("space full.csv --result 'Yield (%)'")
+    assert tomllib.loads(draft) == tomllib.loads(Path("lab.toml").read_text("utf-8"))
+    binopt(IMPORT.format("full.csv"))
+    assert "Row 9 is skipped" in binopt.messages
+    assert len(lab.yi) == 3
+
+
+def test_a_draft_reaches_init_on_windows(binopt, lab):
+    draft = Path("lab.toml").read_text("utf-8")
+    binopt("space lab.csv --result 'Yield (%)' -o own.toml")
+    assert Path("own.toml").read_text("utf-8") == draft
+    assert "--force" in binopt.fails("space lab.csv --result 'Yield (%)' -o own.toml")
+    Path("wide.toml").write_text(draft, "utf-16")  # as PowerShell redirects
+    binopt("init wide.db --space wide.toml")
+    assert BinaryActiveOptimizer(storage="wide.db").space_ == lab.space_
 
 
 def test_strings_of_bits_are_not_drafted_as_integers(binopt):
@@ -72,9 +115,9 @@ def test_every_bad_cell_is_listed_with_what_is_allowed(binopt, lab):
     *faults, last = binopt.faults(IMPORT.format("bad.csv"))
     assert faults[:2] == [
         "Row 2: LiCl has 'maybe'; the allowed values are [0, 1], or no and yes.",
-        "Row 2: Temp (°C) has '130'; the allowed values are the numbers from 25.0 to 120.0.",
+        "Row 2: Temp (°C) has '130'; the allowed values are from 25.0 to 120.0.",
     ]
-    assert faults[2].startswith("Row 2: the result 'n/a'")
+    assert faults[2].startswith("Row 2: Yield (%) has 'n/a'")
     assert faults[3:] == ["Row 4: Metal has 'co'; the allowed values are ['CO', 'Co', 'Ni']."]
     assert "Nothing is imported" in last
     write("bad.csv", HEADER + "\nb,no,Fe,30,5" * 30)
@@ -92,8 +135,7 @@ def test_what_was_really_run_takes_the_place_of_what_was_asked(binopt, lab, batc
     first, _, last = binopt.faults(line)
     assert first == f"Row 2: Temp (°C) is 105, but {asked:.10g} in the pending trial 3."
     assert "--as-run" in last
-    assert "alone first" in binopt.fails(f"{line} --as-run --replace")
-    binopt(f"{line} --as-run")
+    binopt(f"{line} --as-run --replace")
     assert "those in 'y'" in binopt.messages
     assert "Withdrew the trials [3, 4]" in binopt.messages
     assert (lab.pending, lab.yi[3:], lab.get_result().trials[3:]) == ({}, [7, 8, 9], [6, 7, 5])

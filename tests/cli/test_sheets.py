@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 import re
 import zipfile
@@ -7,11 +8,9 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from binopt import BinaryActiveOptimizer
-from binopt.cli._numbers import read_number
+from binopt.cli._study import open_history
 
 
 def told(path="run.db", **options):
@@ -98,7 +97,7 @@ def test_an_export_stays_text_and_is_imported_as_the_same_study(binopt, sheet):
         'b2\tb1\tb3\tb4\tresult\tnote\n0\t0\t1\t1\t"1,234.5"\tok\nFALSE\tTRUE\t0\t0\t-2.5D-1',
         "a,b,c,d,value\n0,0,1,1,1234.5\na,b,c,d,value\n1,0,0,0,-0.25",
         ",bits,y\n0,0011,1234.5\n1,'1000,-0.25",
-        'pattern,y\n00 11,1234.5\n"[1, 0, 0, 0]",-0.25',
+        'design,y\n00 11,1234.5\n"[1, 0, 0, 0]",-0.25',
         "trial,p,q,r,s,y\n0,0,0,1,1,１２３４．５\n1,1,0,0,0,-0.25\xa0",
         "trial,x,y\n70,0011,1234.5\n0,1000,-0.25",
     ],
@@ -113,10 +112,10 @@ def test_a_sheet_is_read_as_people_save_it(binopt, text):
 @pytest.mark.parametrize(
     ("rest", "message"),
     [
-        ("11,2", "Row 3: '11' is not a string of 4 bits. A spreadsheet may have read it as a"),
-        ("1.01E+03,2", "Row 3: '1.01E+03' is not a string of 4 bits. A spreadsheet has rounded"),
-        ("0021,2", "Row 3: '0021' is not a string of 4 bits."),
-        ("0011,n/a", "Row 3: the result 'n/a' is no number"),
+        ("11,2", "Row 3: bits has '11', which is not a string of 4 bits. A spreadsheet may"),
+        ("1.01E+03,2", "'1.01E+03', which is not a string of 4 bits. A spreadsheet may"),
+        ("0021,2", "Row 3: bits has '0021', which is not a string of 4 bits."),
+        ("0011,n/a", "Row 3: y has 'n/a', which is no number"),
         ("0011,0,43", "Row 3: it has more cells"),
         ('0011,"1,234"', "Row 3: '1,234' may be 1234 or 1.234"),
         ('0011,1.234\n0001,"2,5"', "Row 3: '1.234' may be 1.234 or 1234"),
@@ -137,12 +136,11 @@ def test_a_doubtful_row_is_named_and_nothing_is_imported(binopt, rest, message):
         ("trial,bits,y\n1,1111,5", "is 1, but 0 in the pending trial 1", "--by-design"),
         ("bits;y\n1111;5.000", "may be 5 or 5000", "--decimal ."),
         ("x0,x1,x3,y\n1,1,1,5", "lacks 1 of the 4 columns of a design: x2", None),
-        ("x0,x1,x2,x3,x4,y\n1,1,1,1,0,5", "'x4' looks like a site", None),
+        ("x0,x1,x2,x3,x4,y\n1,1,1,1,0,5", "['x4'] look like sites", None),
         ("x0,x1,x2,x3,y\n1,1,2,1,5", "Row 2: x2 has '2'", None),
         ("x0,x1,x2,x3,y\n1,1,,1,5", "Row 2: x2 is blank", None),
         ("trial,p,q,r,s,by,y\n1,1,1,1,1,Jo,5", "lacks 4 of the 4", None),
         ("trial,y,y\n1,5,6", "2 columns named 'y'", None),
-        ("trial,y\n1,5\n1,6", "Trial 1 is named twice", None),
     ],
 )
 def test_a_refusal_names_the_option_that_settles_it(binopt, text, message, option):
@@ -202,7 +200,7 @@ def test_a_workbook_hides_nothing(binopt):
         "lab.xlsx", [["bits", "y"], ["0011", "=1+1"]], [["bits", "y", "by"], [1000, 3, "Jo"]]
     )
     assert "--sheet" in binopt.fails("import run.db lab.xlsx")
-    assert "'=1+1' is no number" in binopt.fails("import run.db lab.xlsx --sheet Sheet1")
+    assert "'=1+1', which is no number" in binopt.fails("import run.db lab.xlsx --sheet Sheet1")
     binopt("import run.db lab.xlsx --sheet Sheet2")
     assert BinaryActiveOptimizer(storage="run.db").get_result().infos == [{"by": "Jo"}]
 
@@ -211,7 +209,7 @@ def test_files_past_the_limits_or_of_another_kind_are_refused(binopt, monkeypatc
     with open("big.csv", "wb") as file:
         file.truncate(64_000_001)
     assert "limit of 64 MB" in binopt.fails("import run.db big.csv")
-    monkeypatch.setattr("binopt.cli._sheets.MAX_UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr("binopt._tables._reading.MAX_UNPACKED_BYTES", 10**6)
     with zipfile.ZipFile("big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet", b" " * (10**6 + 1))
     assert "more than 1 MB" in binopt.fails("import run.db big.xlsx")
@@ -219,15 +217,139 @@ def test_files_past_the_limits_or_of_another_kind_are_refused(binopt, monkeypatc
     assert "as an xlsx file" in binopt.fails("import run.db text.xlsx")
 
 
-@given(st.floats(allow_nan=False))
-def test_a_number_is_read_as_python_fortran_and_spreadsheets_write_it(number):
-    assert read_number(repr(number)) == read_number(f"{number:.17E}".replace("E", "D")) == number
-    assert read_number(f"{number:,}", ".") == number
-    assert read_number(f"{number:,}".translate(str.maketrans(".,", ",.")), ",") == number
+def values(path="run.db"):
+    return [trial.value for trial in open_history(path).told]
 
 
-def test_only_a_number_is_read_as_one():
-    assert read_number("0.15-102") == 1.5e-103
-    assert {
-        read_number(text) for text in ["", ".", "1_0", "1,5", "1 2", "2024-100", "e5", "10³"]
-    } == {None}
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bits,y\n0001,70\n0011,{}\n0111,60",
+        "bits,y\n0011,{}",
+        "trial,y\n0,70\n1,{}",
+        "trial,bits,y\n11,0001,70\n12,0011,{}",
+    ],
+)
+def test_a_slip_in_a_sheet_is_named_and_can_be_corrected(binopt, text):
+    if "bits" not in text:
+        binopt("ask run.db -n 2")
+    Path("lab.csv").write_text(text.format(850))
+    binopt("import run.db lab.csv")
+    expected = [85 if y == 850 else y for y in values()]
+    Path("lab.csv").write_text(text.format(85))
+    message = binopt.fails("import run.db lab.csv")
+    assert re.search(r"has 85, but this design has 850 in trial \d.*--replace.*--repeat", message)
+    for option in ("--replace", "--replace", ""):
+        binopt(f"import run.db lab.csv {option}")
+        assert values() == expected
+
+
+def test_real_repeats_are_all_kept(binopt):
+    sheets = [
+        ("0011,5\n0011,5", "", [5, 5]),
+        ("0011,5\n0011,6\n0011,5", "", [5, 5, 6]),  # the same sheet, with one more row
+        ("0011,7\n0001,1", "", [5, 5, 6, 7, 1]),  # another sheet
+        ("0001,2", "--repeat", [5, 5, 6, 7, 1, 2]),
+    ]
+    for rows, option, expected in sheets:
+        Path("lab.csv").write_text(f"bits,y\n{rows}")
+        for each in (option, ""):
+            binopt(f"import run.db lab.csv {each}")
+            assert values() == expected
+    Path("lab.csv").write_text("bits,y\n0001,3")
+    assert "column named trial" in binopt.fails("import run.db lab.csv --replace")
+
+
+def test_a_repeated_row_of_a_trial_is_a_repeat(binopt):
+    (asked,) = binopt.json("ask run.db")
+    for rows, expected in [("56", [5, 6]), ("65", [5, 6]), ("5655", [5, 6, 5, 5])]:
+        Path("lab.csv").write_text("trial,y" + "".join(f"\n0,{y}" for y in rows))
+        binopt("import run.db lab.csv")
+        assert values() == expected
+    assert open_history("run.db").rows.tolist() == [asked["x"]] * 4
+
+
+@pytest.mark.parametrize(
+    ("number_format", "recorded"), [("0.0%", []), ("0%;[Red]-0%", []), ('0.0"%"', [0.995])]
+)
+def test_a_cell_formatted_as_a_percentage_is_named(binopt, number_format, recorded):
+    book = openpyxl.Workbook()
+    book.active.append(["bits", "y"])
+    book.active.append(["0011", 0.995])
+    book.active["B2"].number_format = number_format
+    book.save("lab.xlsx")
+    message = binopt.run("import run.db lab.xlsx").stderr
+    assert values() == recorded
+    assert ("Row 2: y has the percentage 99.5%" in message) == (not recorded)
+
+
+@pytest.mark.parametrize("text", ["y,result\n0,,5", "y,Yield\n0,,5", "y,value\n0,1,\n1,,5"])
+def test_results_beside_a_blank_y_are_not_overlooked(binopt, text):
+    binopt("ask run.db -n 2")
+    Path("lab.csv").write_text(f"trial,{text}")
+    assert f"['{text[2:].split()[0]}'] has numbers" in binopt.fails("import run.db lab.csv")
+
+
+def as_excel_saves(cell):
+    """Excel keeps 3 digits of a number in scientific notation, and 11 characters of any other."""
+    if not re.fullmatch(r"-?\d*\.\d+(e.*)?", cell):
+        return cell
+    return f"{float(cell):.2E}" if "e" in cell else f"{float(cell):.9g}"
+
+
+@pytest.mark.parametrize("first_column", [0, 1], ids=["with numbers", "without"])
+def test_a_sheet_that_excel_has_rounded_holds_the_same_trials(binopt, first_column):
+    Path("s.toml").write_text(
+        'blocks = [{type = "real", low = 1.234e-8, high = 1e-6, log = true}, '
+        '{type = "real", low = 0, high = 1}, '
+        '{type = "categorical", categories = [0.12345678912, 2]}]'
+    )
+    binopt("init r.db --space s.toml --seed 0")
+    optimizer = BinaryActiveOptimizer(storage="r.db")
+    optimizer.tell([1.234e-8, 0.5, 2], 1)
+    optimizer.tell(optimizer.ask(3), [0.4301234567891, 1.7412345e-07, 12345.678912345])
+    optimizer.ask()
+    before = told("r.db")
+    rows = list(csv.reader(binopt("export r.db").splitlines()))
+    assert "1.74E-07" in map(as_excel_saves, rows[3])
+
+    def save():
+        lines = (",".join(map(as_excel_saves, row[first_column:5])) for row in rows)
+        Path("saved.csv").write_text("\n".join(lines))
+
+    save()
+    for option in ("", "--replace"):
+        binopt(f"import r.db saved.csv {option}")
+        assert told("r.db") == before
+    rows[-1][4] = "7"
+    save()
+    binopt("import r.db saved.csv")
+    assert (optimizer.pending, optimizer.yi[4:]) == ({}, [7])
+
+
+@pytest.mark.parametrize("sheet", ["u.csv", "u.xlsx"])
+def test_bytes_that_are_no_text_are_exported(binopt, sheet):
+    binopt("ask run.db")
+    binopt("tell run.db 0 1 --info", '"caf\udce9 \uffff °C"')
+    binopt(f"export run.db -o {sheet}")
+    binopt("init b.db --bits 4")
+    binopt(f"import b.db {sheet}")
+    assert re.fullmatch("caf\udce9 . °C", open_history("b.db").trials[0].info)
+
+
+@pytest.mark.parametrize("line", ["export run.db", "ask run.db -n 3"])
+@pytest.mark.parametrize("sheet", ["e.csv", "e.xlsx"])
+def test_a_full_disk_spares_the_earlier_file_and_leaves_nothing_pending(
+    binopt, monkeypatch, line, sheet
+):
+    def write_half(path, data):
+        path.write_text("trial")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path(sheet).write_text("earlier")
+    files = sorted(Path().iterdir())
+    monkeypatch.setattr(Path, "write_bytes", write_half)
+    done = binopt.run(f"{line} -o {sheet} --force")
+    assert (done.exit_code, f"No space left on device: '{sheet}'" in done.stderr) == (1, True)
+    assert (Path(sheet).read_text(), sorted(Path().iterdir())) == ("earlier", files)
+    assert open_history("run.db").pending == []

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from binopt.objectives import Material, MultilayerFilter
+from binopt.objectives._material_files import read_index
 from binopt.objectives._table import Table
 
 
@@ -83,7 +84,7 @@ def test_each_table_of_the_database(write, entries, index, range_nm):
         ("DATA:\n" + tabulated("n2", "0.5 1e-20"), "type 'tabulated n2'"),
         ("DATA:\n" + tabulated("k", "0.5 1"), "must give n once"),
         ("DATA:\n" + tabulated("nk", "0.5 1"), "in each row"),
-        ("DATA:\n" + tabulated("nk", "0.5 1 0", "0.6 1"), "line 2: a cell is empty"),
+        ("DATA:\n" + tabulated("nk", "0.5 1 0", "0.6 1"), "Row 2: a cell is empty"),
         ("DATA:\n" + tabulated("n", "0.5 1 0"), "more cells"),
         ("DATA:\n" + formula(5, "1") + tabulated("k", "0.1 0", "0.2 0"), "but k for"),
         ("DATA:\n" + formula(8, "1 2 3 4 5"), "coefficients must be 1 to 4 numbers"),
@@ -116,6 +117,9 @@ def test_bad_database_files_are_explained(write, text, message):
         ",k,n\n400,0.1,2.5\n1200,0,2\n",  # as pandas writes an index of wavelengths
         ",nm,n,k\n0,400,2.5,0.1\n1,1200,2,0\n",
         "Échantillon\nnm,n,k\n400,2.5,0.1\n1200,2,0\n".encode("cp1252"),
+        "nm\tn\tk\n400\t2.5\t0.1\n1200\t2\t0\n".encode("utf-16"),
+        'nm,n,k\n400,2.5,0.1\n"1,200.0",2,0\n',
+        "nm;n;k\n400;2,5;0,1\n1.200;2;0\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(write, text):
@@ -141,7 +145,7 @@ def test_any_numbers_survive_any_dialect(points, dialect, headed):
     ("text", "message"),
     [
         ("", "no rows"),
-        ("nm,n\n400,2\n".encode("utf-16"), "UTF-8"),
+        ("nm,n\n400,2\n".encode("utf-16-le"), "must be text"),
         ("0.4,2\n0.7,2\n", "known unit .* start at 0.4"),
         ("wavelength (eV),n\n400,2\n", "known unit"),
         ("wavelength (µm),n\n400,2\n".encode("cp1252"), "known unit"),
@@ -161,21 +165,33 @@ def test_any_numbers_survive_any_dialect(points, dialect, headed):
         ("A film\nnm\nE1E2\n400 4 0\n", "no header"),
         ("# wavenumber n\n4000 2\n", "no header"),
         ("wl,n,lambda,k\n400,2,500,0\n", "side by side"),
-        ("nm,n\n400,2\n700,2\nnm,n\n450,1.5\n650,1.5\n", "line 5: a second table"),
-        ("nm,n\n400,2\n500;2.1\n600,2\n", "line 3: '500;2.1' is not a number"),
+        ("nm,n\n400,2\n700,2\nnm,n\n450,1.5\n650,1.5\n", "Row 5: a second table"),
+        ("nm,n\n400,2\n500;2.1\n600,2\n", "Row 3: '500;2.1' is not a number"),
         ("nm,n (o),n (e)\n400,2,1\n", "keep only one"),
         ("nm,n,n\n400,2,1\n", "repeats a heading"),
-        ("nm,n\n400,2\n500,n/a\n600,2\n", "line 3: 'n/a' is not a number"),
-        ("nm,n\n#DIV/0!,2\n500,2\n", "line 2: '#DIV/0!' is not a number"),
-        ("nm,n\n400,2\n,2\n600,2\n", "line 3: a cell is empty"),
-        ("nm,n\n400,2,5\n", "line 2: .* more cells"),
-        ("nm;n\n900;2\n1.200;2\n", "line 3: '1.200' nm is ambiguous"),
-        ("nm;n\n400;2.5\n500;2,400\n", "line 3: '2,400' has a comma"),
+        ("nm,n\n400,2\n500,n/a\n600,2\n", "Row 3: 'n/a' is not a number"),
+        ("nm,n\n#DIV/0!,2\n500,2\n", "Row 2: '#DIV/0!' is not a number"),
+        ("nm,n\n400,2\n,2\n600,2\n", "Row 3: a cell is empty"),
+        ("nm,n\n400,2,5\n", "Row 2: .* more cells"),
+        ("nm;n\n900;2\n1.200;2\n", "Row 3: '1.200' nm is ambiguous"),
+        ("nm;n\n400;2.5\n500;2,4\n", "Row 3: '2,4' is not a number with"),
     ],
 )
 def test_an_unclear_table_is_explained(write, text, message):
     with pytest.raises(ValueError, match=f"film.csv.*{message}"):
         Material.from_file(write(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("nm,n,k\n400,2,0.1\n800,3,\n", "film.csv"),
+        ("DATA:\n" + tabulated("n", "0.4 2", "0.8 3") + tabulated("k", "0.4 0", "0.5 1"), "a.yml"),
+    ],
+)
+def test_a_short_table_of_k_can_be_left_out(write, text, name):
+    fit = read_index(write(text, name), None, ignore_k=True)
+    assert (fit.range_nm, fit(np.array(600.0))) == ((400, 800), 2.5)
 
 
 def test_a_unit_may_be_given_but_not_contradicted(write):

@@ -2,32 +2,36 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
-from binopt.constraints import Constraint, Count, Linear
-from binopt.space._blocks import Binary, Block, Categorical
+from binopt.constraints import Constraint, ConstraintLike, name_of
+from binopt.space._blocks import Block
+from binopt.space._categories import Binary, Categorical
+from binopt.space._layout import Layout
 from binopt.space._numbers import Integer, Real
 
-if TYPE_CHECKING:
-    from binopt.space._space import Space
-
 _BLOCKS = {"binary": Binary, "categorical": Categorical, "integer": Integer, "real": Real}
-_CONSTRAINTS = {"count": Count, "linear": Linear}
-_PARTS = ["blocks", "constraints", "canonical"]
+_FUNCTIONS = ["canonical", "repair"]
+_PARTS = ["blocks", "constraints", *_FUNCTIONS]
 
 
-def describe(space: "Space") -> dict[str, Any]:
-    """Return the description of `space`."""
-    blocks = [_describe_block(block) for block in space.blocks]
-    if space.form is dict:  # still a list, since the order of keys is easily lost
-        blocks = [{"name": name} | block for name, block in zip(space.names, blocks, strict=True)]
-    data: dict[str, Any] = {"blocks": blocks if space.form else blocks[0]}
-    if space.constraints:
-        data["constraints"] = [_describe_constraint(each) for each in space.constraints]
-    if space.canonical is not None:
-        data["canonical"] = name_of(space.canonical)
-    return data
+def describe(
+    layout: Layout, constraints: Iterable[ConstraintLike], **functions: Callable[..., Any] | None
+) -> dict[str, Any]:
+    """Return the description of a space that has these parts."""
+    data = {"blocks": describe_blocks(layout)}
+    if constraints:
+        data["constraints"] = list(map(_describe_constraint, constraints))
+    return data | {part: name_of(each) for part, each in functions.items() if each is not None}
+
+
+def describe_blocks(layout: Layout) -> Any:
+    """Return the description of one block, or a list of them."""
+    blocks = list(map(_describe_block, layout.blocks))
+    if layout.form is dict:  # still a list, since the order of keys is easily lost
+        blocks = [{"name": name} | block for name, block in zip(layout.names, blocks, strict=True)]
+    return blocks if layout.form else blocks[0]
 
 
 def read_description(data: Any, ignore_functions: bool) -> tuple[Any, list[Constraint]]:
@@ -36,25 +40,21 @@ def read_description(data: Any, ignore_functions: bool) -> tuple[Any, list[Const
     entries = data.get("constraints", [])
     if not isinstance(entries, list):
         raise ValueError("constraints must be a list; in TOML, start each with [[constraints]].")
-    functions = [data["canonical"]] if "canonical" in data else []
+    functions = [data[part] for part in _FUNCTIONS if part in data]
+    types = {k: c for k, c in Constraint.types.items() if c.__module__.startswith("binopt.")}
     constraints = []
     for number, entry in enumerate(entries, 1):
-        if isinstance(entry, Mapping) and entry.get("type") == "function":
-            functions.append(entry.get("name"))
+        # A function, or a user's own subclass of Constraint, is described with a name.
+        if isinstance(entry, Mapping) and "name" in entry and entry.get("type") not in [*types]:
+            functions.append(entry["name"])
         else:
-            constraints.append(_build(entry, _CONSTRAINTS, f"Constraint {number}"))
+            constraints.append(_build(entry, types, f"Constraint {number}"))
     if functions and not ignore_functions:
         raise ValueError(
             f"This space needs the Python functions {functions}, which a description cannot hold. "
-            "Build it in Python, and pass them as constraints= or canonical=."
+            "Build it in Python, and pass them as constraints=, canonical= or repair=."
         )
-    return _read_blocks(data["blocks"]), constraints
-
-
-def name_of(function: Callable[..., Any]) -> str:
-    """Return a name that is the same in every process."""
-    function = getattr(function, "func", function)  # of a partial
-    return getattr(function, "__name__", type(function).__name__)
+    return read_blocks(data["blocks"]), constraints
 
 
 def _describe_block(block: Block) -> dict[str, Any]:
@@ -70,13 +70,11 @@ def _describe_block(block: Block) -> dict[str, Any]:
     return data | ({"shape": list(block.shape)} if block.shape else {})
 
 
-def _describe_constraint(constraint: Constraint) -> dict[str, Any]:
-    if isinstance(constraint, Count):
-        return {"type": "count", "value": _as_json(constraint.value)} | constraint._settings()
-    if isinstance(constraint, Linear):
-        coefficients = constraint.coefficients.tolist()
-        return {"type": "linear", "coefficients": coefficients} | constraint._settings()
-    return {"type": "function", "name": name_of(constraint)}
+def _describe_constraint(constraint: ConstraintLike) -> dict[str, Any]:
+    if not isinstance(constraint, Constraint):
+        return {"type": "function", "name": name_of(constraint)}
+    data = constraint.describe()
+    return data | ({"value": _as_json(data["value"])} if "value" in data else {})
 
 
 def _as_json(value: Any) -> Any:
@@ -89,7 +87,8 @@ def _as_json(value: Any) -> Any:
     return value
 
 
-def _read_blocks(entries: Any) -> Any:
+def read_blocks(entries: Any) -> Any:
+    """Return the block, or the list or dict of blocks, that `entries` describes."""
     if not isinstance(entries, list):
         return _build(entries, _BLOCKS, "The block")
     names, blocks = [], []

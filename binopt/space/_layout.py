@@ -11,12 +11,13 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from binopt.space._blocks import Binary, Block, Categorical, Coded, as_plain, checked_width
+from binopt.constraints import Entry
+from binopt.space._blocks import Block, Coded, as_plain, checked_width
+from binopt.space._categories import Binary, Categorical
 from binopt.space._numbers import Real
 from binopt.space._types import Design, Levels, Rows
 
 WHOLE_CHANGE = 0.1  # of its range: a real that differs by this much is one site away
-MANY_SITES = 128
 
 
 class Layout(Coded):
@@ -37,10 +38,12 @@ class Layout(Coded):
         self.blocks = tuple(map(_as_block, entries))
         self.n_columns = checked_width(sum(block.n_columns for block in self.blocks))
         self.n_sites = sum(block.n_sites for block in self.blocks)
-        self.oversize = max(1.0, self.n_sites / MANY_SITES)
-        self.is_large = self.oversize > 1
         self.slices = _consecutive(block.n_columns for block in self.blocks)
         self.site_slices = _consecutive(block.n_sites for block in self.blocks)
+        self.entries = tuple(map(Entry, self.names, self.blocks, self.site_slices))
+        self.least, self.most = self.per_site(lambda b: b.level_range).astype(float).T.copy()
+        self.free = np.ones(self.n_sites, dtype=bool)
+        self.is_restricted = False  # whether rows can code designs that may not be proposed
 
         self.is_bit = np.repeat(
             [isinstance(block, Categorical) for block in self.blocks],
@@ -56,27 +59,17 @@ class Layout(Coded):
                 raise ValueError(f"Two sites would have the column {name!r}; rename a key.")
 
     @property
-    def block(self) -> Any:
-        """The block of a space that is no list or dict."""
-        if self.form is not None:
-            raise AttributeError(f"This space is a {self.form.__name__}; see its `blocks`.")
-        return self.blocks[0]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape of a design, in a space of one block."""
-        return self.block.shape
-
-    @property
-    def categories(self) -> tuple[Any, ...]:
-        """The categories, in a space of one block that has them."""
-        return self.block.categories
+    def arranged(self) -> Any:
+        """The blocks in the form in which they were given: one block, a list or a dict."""
+        if self.form is dict:
+            return dict(zip(self.names, self.blocks, strict=True))
+        return list(self.blocks) if self.form else self.blocks[0]
 
     @property
     def site_names(self) -> list[str]:
         """The name of each site as a column of a table: ``x0``, ``x0_0``, ``key`` or ``key_0``."""
         if self.form is None:
-            return ["x" + "_".join(map(str, index)) for index in np.ndindex(self.shape)]
+            return ["x" + "_".join(map(str, index)) for index in np.ndindex(self.blocks[0].shape)]
         return [
             "_".join(map(str, [name if self.form is dict else f"x{name}", *index]))
             for name, block in zip(self.names, self.blocks, strict=True)
@@ -90,7 +83,7 @@ class Layout(Coded):
 
     def flatten(self, designs: Iterable[Design]) -> list[list[Any]]:
         """Check designs, and return each as a list of plain values, one for each site name."""
-        parts = self._by_sites(self.levels(designs))
+        parts = self.by_sites(self.levels(designs))
         return np.hstack([block.values(part).astype(object) for block, part in parts]).tolist()
 
     def unflatten(self, values: Iterable[Sequence[Any]]) -> list[Design]:
@@ -99,19 +92,19 @@ class Layout(Coded):
         table = np.array(lines, dtype=object) if lines else np.empty((0, self.n_sites))
         if table.shape[1:] != (self.n_sites,):
             raise ValueError(f"Each design takes {self.n_sites} values; got shape {table.shape}.")
-        parts = [part.reshape(-1, *block.shape) for block, part in self._by_sites(table)]
+        parts = [part.reshape(-1, *block.shape) for block, part in self.by_sites(table)]
         return self.designs(self._levels_of_parts(parts))
 
     def levels(self, designs: Iterable[Design]) -> Levels:
         """Check a list of designs, and return the level of each site."""
         if self.form is None:
-            return self.block.levels(designs)
+            return self.blocks[0].levels(designs)
         entries = [self._entries(design, number) for number, design in enumerate(designs)]
         return self._levels_of_parts([[e[i] for e in entries] for i in range(len(self.blocks))])
 
     def designs(self, levels: Levels) -> list[Design]:
         """Turn levels into designs, unchecked."""
-        parts = [block.designs(part) for block, part in self._by_sites(levels)]
+        parts = [block.designs(part) for block, part in self.by_sites(levels)]
         if self.form is None:
             return parts[0]
         if self.form is list:
@@ -120,11 +113,19 @@ class Layout(Coded):
 
     def encode(self, levels: Levels) -> Rows:
         """Turn levels into rows, unchecked."""
-        return joined([block.encode(part) for block, part in self._by_sites(levels)])
+        return joined([block.encode(part) for block, part in self.by_sites(levels)])
 
     def decode(self, rows: Rows) -> Levels:
         """Turn rows into the nearest levels, unchecked: floats if there is a `Real`."""
-        return joined([block.decode(part) for block, part in self._by_columns(rows)])
+        return joined([block.decode(part) for block, part in self.by_columns(rows)])
+
+    def nearest(self, levels: Levels) -> Levels:
+        """Return the nearest levels that may be proposed, constraints aside."""
+        return levels
+
+    def allows(self, levels: Levels) -> NDArray[np.bool_]:
+        """Return whether each design may be proposed, constraints aside."""
+        return np.ones(len(levels), dtype=bool)
 
     def keys(self, rows: Rows) -> list[bytes]:
         """Return a hashable key for each row, equal exactly where the designs are the same."""
@@ -132,7 +133,7 @@ class Layout(Coded):
             np.packbits(part >= 0.5, axis=1)
             if isinstance(block, Categorical)
             else np.ascontiguousarray(block.decode(part)).view(np.uint8)
-            for block, part in self._by_columns(rows)
+            for block, part in self.by_columns(rows)
         ]
         packed = np.ascontiguousarray(joined(parts))
         return packed.view(f"V{packed.shape[1]}").ravel().tolist()
@@ -143,7 +144,7 @@ class Layout(Coded):
         A real counts in full from a tenth of its range on, and in proportion below that.
         """
         if self.n_columns == self.n_sites and self.is_bit.all():
-            # Spins that agree add 1 to a product, and the others −1. Float32 holds such sums.
+            # As spins of ±1, equal bits add 1 to a dot product and others −1; float32 is exact.
             spins, other_spins = ((each >= 0.5) * np.float32(2) - 1 for each in (rows, others))
             return (self.n_sites - (spins @ other_spins.T).astype(np.int64)) // 2
         whole = ~self._is_real
@@ -161,22 +162,23 @@ class Layout(Coded):
 
     def rows_at(self, numbers: NDArray[np.int64]) -> Rows:
         """Return the rows that have these numbers in lexicographic order, feasible or not."""
-        if self.size == math.inf:
-            raise ValueError(f"The designs of {self!r} cannot be listed, since it has reals.")
         parts = []
         for block in reversed(self.blocks):
             part, numbers = _last_digits(block, numbers)
             parts.append(part)
         return np.ascontiguousarray(joined(parts[::-1]))
 
-    def _by_sites(self, levels: Levels) -> list[tuple[Block, Levels]]:
+    def by_sites(self, levels: Levels) -> list[tuple[Block, Levels]]:
+        """Return each block with a view of its part of `levels`."""
         return [(b, levels[:, s]) for b, s in zip(self.blocks, self.site_slices, strict=True)]
 
-    def _by_columns(self, rows: Rows) -> list[tuple[Block, Rows]]:
+    def by_columns(self, rows: Rows) -> list[tuple[Block, Rows]]:
+        """Return each block with a view of its part of `rows`."""
         return [(b, rows[:, s]) for b, s in zip(self.blocks, self.slices, strict=True)]
 
-    def _check_codes(self, rows: Rows) -> None:
-        self._each_entry(lambda b, part: b._check_codes(part), [rows[:, s] for s in self.slices])
+    def check_codes(self, rows: Rows) -> None:
+        """Raise ValueError if a row of the right length codes no design."""
+        self._each_entry(lambda b, part: b.check_codes(part), [rows[:, s] for s in self.slices])
 
     def _levels_of_parts(self, parts: list[Any]) -> Levels:
         return joined(self._each_entry(lambda block, part: block.levels(part), parts))
@@ -205,13 +207,6 @@ class Layout(Coded):
                 f"Design {number} must be a list of {len(self.blocks)} entries, not {design!r}."
             )
         return plain
-
-    @property
-    def _arranged(self) -> Any:
-        """The blocks as they were given."""
-        if self.form is dict:
-            return dict(zip(self.names, self.blocks, strict=True))
-        return list(self.blocks) if self.form else self.block
 
 
 def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:

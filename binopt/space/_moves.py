@@ -1,4 +1,4 @@
-"""Every way from one feasible design to another."""
+"""Random feasible designs, and the moves from one feasible design to another."""
 
 from functools import cached_property
 from typing import Any
@@ -6,21 +6,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from binopt.space._blocks import Categorical
-from binopt.space._layout import joined
-from binopt.space._rules import Rules
+from binopt.constraints import ConstraintSet
+from binopt.space._categories import Categorical
+from binopt.space._layout import Layout, joined
 from binopt.space._types import Levels, Rows
 
-_N_GRADES = 8  # of how sure a soft bit is
+_N_GRADES = 8  # of the distance of a fractional bit from 0.5
 
 
-class Moves(Rules):
-    """Repair, mutation and crossover, which all end in `_settle`."""
+class Moves:
+    """Draws, repair, mutation and crossover. Each move ends in `settle`."""
+
+    def __init__(self, layout: Layout, rules: ConstraintSet) -> None:
+        self.layout, self.rules = layout, rules
+        self.is_constrained = bool(rules.constraints) or layout.is_restricted
+        is_free = layout.is_bit.all() and not self.is_constrained
+        self.is_free_bits = bool(is_free) and layout.size == 2**layout.n_columns
 
     @cached_property
     def n_neighbors(self) -> int:
         """The number of moves that `step` knows."""
-        return sum(block.n_sites * len(block.strides) for block in self.blocks)
+        return int(self.layout.per_site(lambda block: len(block.strides)) @ self.layout.free)
+
+    def draw(self, n: int, rng: np.random.Generator) -> Rows:
+        """Return those of `n` random rows that could be made feasible."""
+        levels = joined([block.draw((n, block.n_sites), rng) for block in self.layout.blocks])
+        if self.is_constrained:
+            levels = self.rules.repair_draws(self.layout.nearest(levels), rng)
+        return self.layout.encode(levels)
 
     def repair(self, rows: Rows, rng: np.random.Generator, parents: Rows | None = None) -> Rows:
         """Return the feasible rows nearest to any real `rows`, changing few sites.
@@ -31,31 +44,35 @@ class Moves(Rules):
         """
         if self.is_free_bits:
             return (rows >= 0.5).astype(float)
-        levels = self.decode(rows)
-        for block, part in self._by_sites(levels):
+        levels = self.layout.decode(rows)
+        for block, part in self.layout.by_sites(levels):
             if isinstance(block, Categorical) and not block.uses_every_code:
-                unused = part >= block.n_levels
+                unused = part >= block.n_allowed
                 part[unused] = block.draw(unused.sum(), rng)
-        if not self.constraints:
-            return self.encode(levels)
-        origins = None if parents is None else self.decode(parents)
-        return self._settle(levels, origins, rng, self._certainty(rows) if self.sums else 0)
+        if not self.is_constrained:
+            return self.layout.encode(levels)
+        origins = None if parents is None else self.layout.decode(parents)
+        return self.settle(levels, origins, rng, self._certainty(rows) if self.rules.sums else 0)
 
     def mutate(self, rows: Rows, rng: np.random.Generator, n_moves: ArrayLike = 1) -> Rows:
         """Return `rows` with `n_moves` random sites changed in each: one count, or one a row.
 
         Further sites change as the constraints demand: under a fixed count, a move is a swap.
         """
-        origins = self.decode(rows)
+        origins = self.layout.decode(rows)
         levels = origins.copy()
-        # The sites with the lowest lots change; sorting them is far quicker than shuffling.
-        lots = rng.random((len(rows), self.n_sites + 1))
-        lots[:, -1] = 1
-        limits = np.sort(lots)[np.arange(len(rows)), np.minimum(n_moves, self.n_sites)]
-        chosen = lots[:, :-1] < limits[:, None]
-        for (block, part), sites in zip(self._by_sites(levels), self.site_slices, strict=True):
+        # The sites with the lowest random numbers change; sorting is far faster than shuffling.
+        draws = rng.random((len(rows), self.layout.n_sites + 1))
+        draws[:, -1] = 1
+        if self.layout.is_restricted:
+            draws[:, :-1][:, ~self.layout.free] = 1
+        limits = np.sort(draws)[np.arange(len(rows)), np.minimum(n_moves, self.layout.n_sites)]
+        chosen = draws[:, :-1] < limits[:, None]
+        for (block, part), sites in zip(
+            self.layout.by_sites(levels), self.layout.site_slices, strict=True
+        ):
             part[chosen[:, sites]] = block.shift(part[chosen[:, sites]], rng)
-        return self._settle(levels, origins, rng)
+        return self.settle(levels, origins, rng)
 
     def step(
         self, rows: Rows, moves: NDArray[np.int64], rng: np.random.Generator | None = None
@@ -64,14 +81,14 @@ class Moves(Rules):
 
         `rng` picks the further sites that a constraint may need changed.
         """
-        origins = self.decode(rows)
+        origins = self.layout.decode(rows)
         levels = origins.copy()
         if self.n_neighbors:
             sites, strides = (table[moves % self.n_neighbors] for table in self._moves)
-            for block, own in zip(self.blocks, self.site_slices, strict=True):
+            for block, own in zip(self.layout.blocks, self.layout.site_slices, strict=True):
                 here = np.flatnonzero((own.start <= sites) & (sites < own.stop))
                 levels[here, sites[here]] = block.advance(levels[here, sites[here]], strides[here])
-        return self._settle(levels, origins, rng)
+        return self.settle(levels, origins, rng)
 
     def neighbors(self, row: Rows, rng: np.random.Generator | None = None) -> Rows:
         """Return the other rows that one `step` leads to from the single `row`."""
@@ -89,10 +106,10 @@ class Moves(Rules):
 
         `rng` picks the further sites that a constraint may need changed.
         """
-        origins = self.decode(rows)
-        return self._settle(np.where(take_other, self.decode(others), origins), origins, rng)
+        origins = self.layout.decode(rows)
+        return self.settle(np.where(take_other, self.layout.decode(others), origins), origins, rng)
 
-    def _settle(
+    def settle(
         self,
         levels: Levels,
         origins: Levels | None,
@@ -100,27 +117,21 @@ class Moves(Rules):
         reluctance: Any = 0,
     ) -> Rows:
         """Make `levels` feasible; those that fail go back to their origins, or are left out."""
-        if not self.constraints:
-            return self.encode(levels)
-        holds = np.ones(len(levels), dtype=bool)
-        if self.sums:
-            moved = np.zeros(levels.shape, dtype=bool) if origins is None else levels != origins
-            reluctance = moved.view(np.uint8) + reluctance
-            levels, holds = self.sums.restore(levels, reluctance, rng or np.random.default_rng(0))
+        if not self.is_constrained:
+            return self.layout.encode(levels)
+        levels, holds = self.rules.repair(levels, origins, rng, reluctance)
         if origins is None:
-            return self.encode(levels[self._pass_functions(levels, holds)])
-        if self._functions:
-            holds = self._pass_functions(levels, holds & (levels != origins).any(axis=1))
+            return self.layout.encode(levels[holds])
         levels[~holds] = origins[~holds]
-        return self.encode(levels)
+        return self.layout.encode(levels)
 
     def _certainty(self, rows: Rows) -> Any:
-        """Grade each site by how far its softest bit is from 0.5, or give 0 if none is soft."""
-        bits = rows if self.is_bit.all() else rows[:, self.is_bit]
+        """Grade each site by how far its least certain bit is from 0.5; 0 if all bits are whole."""
+        bits = rows if self.layout.is_bit.all() else rows[:, self.layout.is_bit]
         if ((bits == 0) | (bits == 1)).all():
             return 0
-        grades = (np.abs(2 * rows.clip(0, 1) - 1) * _N_GRADES).astype(np.uint8) * self.is_bit
-        parts = self._by_columns(grades)
+        grades = (np.abs(2 * rows.clip(0, 1) - 1) * _N_GRADES).astype(np.uint8) * self.layout.is_bit
+        parts = self.layout.by_columns(grades)
         return joined([part.reshape(len(rows), b.n_sites, -1).min(axis=2) for b, part in parts])
 
     @cached_property
@@ -128,9 +139,10 @@ class Moves(Rules):
         """The site and the stride of each move, in an order that visits every site soon."""
         moves = [
             (turn, site, stride)
-            for block, own in zip(self.blocks, self.site_slices, strict=True)
+            for block, own in zip(self.layout.blocks, self.layout.site_slices, strict=True)
             for turn, stride in enumerate(block.strides.tolist())
             for site in range(own.start, own.stop)
+            if self.layout.free[site]
         ]
         _, sites, strides = zip(*sorted(moves), strict=True)
         return np.array(sites), np.array(strides)

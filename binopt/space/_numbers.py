@@ -11,6 +11,7 @@ from binopt.space._blocks import Block
 from binopt.space._types import Levels, Rows
 
 DIGITS = 12  # few enough to survive the code, a logarithm, JSON and a spreadsheet unchanged
+_SINGLE_PRECISION = 2.0**-23
 _FINEST_SHIFT = 1e-3  # of the range
 _STRIDES = np.array([0.3, 0.1, 0.03, 0.01, 0.003, 0.001])  # of the range
 _EXACT_DECIMALS = 22  # 10**22 is the last power of ten that a float holds
@@ -18,6 +19,8 @@ _EXACT_DECIMALS = 22  # 10**22 is the last power of ten that a float holds
 
 class _Numbers(Block):
     """What `Integer` and `Real` share: the code, and moves measured in it."""
+
+    is_number = True
 
     def __init__(self, low: Any, high: Any, log: bool, shape: int | tuple[int, ...]) -> None:
         super().__init__(shape, 1)
@@ -61,7 +64,8 @@ class _Numbers(Block):
         offsets = np.log(values) - math.log(self.low) if self.log else values - self.low
         return (offsets / (self._span or 1)).clip(0, 1)
 
-    def _check_codes(self, rows: Rows) -> None:
+    def check_codes(self, rows: Rows) -> None:
+        """Raise ValueError if a column is the code of no value."""
         if (outside := ~((rows >= 0) & (rows <= 1))).any():
             row, column = np.argwhere(outside)[0]
             raise ValueError(f"Row {row}, column {column} is {rows[row, column]}, not from 0 to 1.")
@@ -110,7 +114,7 @@ class Integer(_Numbers):
         if low > high:
             raise ValueError(f"low must not be above high, but they are {low!r} and {high!r}.")
         super().__init__(int(low), int(high), log, shape)
-        self.n_levels = self.high - self.low + 1
+        self.n_levels = self.n_allowed = self.high - self.low + 1
 
     def values(self, levels: Levels) -> NDArray[Any]:
         """Return the nearest allowed integers."""
@@ -128,21 +132,24 @@ class Integer(_Numbers):
         moved = super().advance(levels, strides)
         return self.values(moved + np.sign(strides) * (moved == levels))
 
-    def _check_codes(self, rows: Rows) -> None:
-        super()._check_codes(rows)
+    def check_codes(self, rows: Rows) -> None:
+        """Raise ValueError if a column is the code of no value."""
+        super().check_codes(rows)
         if (between := np.abs(self.encode(self.decode(rows)) - rows) > 1e-6).any():
             row, column = np.argwhere(between)[0]
             raise ValueError(
                 f"Row {row}, column {column} is {rows[row, column]}, the code of no integer."
             )
 
-    def _read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
+    def read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
+        """Return the level of each of a flat array of values, and which are in the range."""
         given = _as_floats(values)
         levels = self.values(np.fmax(given, self.low))  # which drops NaN
         return levels, levels == given
 
     @property
-    def _allowed(self) -> str:
+    def allowed_values(self) -> str:
+        """The range, in words."""
         return f"the integers from {self.low} to {self.high}"
 
 
@@ -169,7 +176,7 @@ class Real(_Numbers):
     [0.0001, 0.001, 1.0]
     """
 
-    n_levels = math.inf
+    n_levels = n_allowed = math.inf
 
     def __init__(
         self, low: float, high: float, *, log: bool = False, shape: int | tuple[int, ...] = ()
@@ -191,10 +198,13 @@ class Real(_Numbers):
                 f"{self!r} is too narrow for {DIGITS} digits; optimize the offset from {low!r}."
             )
         self._scales = None if log else _scales(_decimals(self._magnitude))
-        # Arrays of no dimensions, which NumPy takes sooner than floats: a check costs little else.
+        # NumPy compares faster with 0-d arrays than with floats.
         self._rounded_bounds = tuple(map(np.array, self._round(np.array(self.level_range))))
-        slack = 10.0 ** (1 - DIGITS) * np.array(
-            [self.low if log else self._magnitude, self._magnitude]
+        # A bound may come back rounded to 12 digits, or to single precision.
+        slack = np.maximum(
+            10.0 ** (1 - DIGITS)
+            * np.array([self.low if log else self._magnitude, self._magnitude]),
+            _SINGLE_PRECISION * np.abs(self.level_range),
         )
         self._accepted = np.array(self.low - slack[0]), np.array(self.high + slack[1])
 
@@ -218,12 +228,14 @@ class Real(_Numbers):
         up, down = scales
         return np.rint(values * up / down) * down / up
 
-    def _read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
+    def read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
+        """Return the level of each of a flat array of values, and which are in the range."""
         given, (least, most) = _as_floats(values), self._accepted
         return self.values(np.fmax(given, least)), (given >= least) & (given <= most)
 
     @property
-    def _allowed(self) -> str:
+    def allowed_values(self) -> str:
+        """The range, in words."""
         return f"the numbers from {self.low} to {self.high}"
 
 

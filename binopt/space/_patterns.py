@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from binopt.space._blocks import Categorical
+from binopt.space._categories import Categorical
 from binopt.space._space import Space
 from binopt.space._types import Rows
 

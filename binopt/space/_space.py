@@ -1,29 +1,49 @@
-"""The set of allowed designs, and how new ones are found in it."""
+"""A space: the coding of designs, their constraints and the moves between them, in one object."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+import functools
+import math
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeAlias, TypeVar
 
+import cloudpickle
 import numpy as np
+from numpy.typing import NDArray
 
-from binopt.constraints import Constraint
-from binopt.space._description import describe, name_of, read_description
-from binopt.space._layout import joined
+from binopt.constraints import Constraint, ConstraintLike, ConstraintSet, Repair, name_of
+from binopt.space._blocks import Block
+from binopt.space._description import describe, describe_blocks, read_blocks, read_description
+from binopt.space._equivalence import Equivalence
+from binopt.space._layout import Layout
 from binopt.space._moves import Moves
-from binopt.space._rules import checked_constraints
-from binopt.space._types import Design, Rows, Seed, SpaceLike
+from binopt.space._types import Design, Rows, Seed
 
-MAX_TRIES = 20_000  # designs drawn in a row in vain, after which a search for new ones gives up
+MAX_TRIES = 20_000  # consecutive draws without a new design, after which a search gives up
 MAX_LISTED = 2**17  # designs listed to find the last ones of a space
+CHUNK_SIZE = 8192  # rows listed at a time
 _MAX_LISTING_WORK = 2e8
 _SAMPLE_ROUNDS, _LEAST_DRAW = 8, 32
+
+SpaceLike: TypeAlias = "int | Block | list[Any] | dict[str, Any] | Space"
+P, R = ParamSpec("P"), TypeVar("R")
 
 
 class NoFeasibleDesign(RuntimeError):
     """Raised when a bounded search finds no new design that keeps the constraints."""
 
 
-class Space(Moves):
+def _from(part: str, method: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any, P], R]:
+    """Return a method that calls `method` of the attribute `part`."""
+
+    @functools.wraps(method)
+    def forward(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return method(getattr(self, part), *args, **kwargs)
+
+    return forward
+
+
+class Space:
     """The designs that may be proposed, as solvers receive them.
 
     Solvers get new rows only from the methods of this class, so they need to know nothing of
@@ -35,10 +55,12 @@ class Space(Moves):
     ----------
     blocks : int, Binary, Categorical, Integer, Real, or a list or dict of those
         What a design is. A number stands for that many bits.
-    constraints : list of Count, Linear or callable, default=()
+    constraints : list of Constraint or callable, default=()
         What every proposed design must keep. A callable takes a design and returns a bool.
     canonical : callable, optional
         Maps all designs that are equivalent, such as the shifts of a grating, to the same one.
+    repair : callable, optional
+        Maps any design to an allowed one, and leaves an allowed one as it is.
 
     Attributes
     ----------
@@ -52,22 +74,22 @@ class Space(Moves):
         The columns, and the sites, of each.
     n_sites, n_columns : int
         The number of values in a design, and of numbers in a row.
-    is_large : bool
-        Whether there are more than 128 sites, among which searches take shorter steps.
-    oversize : float
-        The number of sites divided by 128, and at least 1.
     size : int or float
         The number of designs, feasible or not; infinite if there is a `Real`.
     is_bit : ndarray of shape (n_columns,)
         Whether a column is a bit, and not the code of a number.
     sums : Sums or None
         The `Count` and `Linear` constraints, as tables.
+    is_constrained : bool
+        Whether any design that a row can code may not be proposed.
+    has_only_sums : bool
+        Whether `sums` is the only such restriction.
     is_free_bits : bool
         Whether every string of `n_columns` bits is an allowed row.
     is_free_sites : bool
         Whether all sites have the same codes, and each may hold any whatever the others hold.
-    n_neighbors : int
-        The number of moves that `step` knows.
+    layout, rules, moves : object
+        The parts: the coding of designs, the `ConstraintSet`, and the draws and moves.
 
     Examples
     --------
@@ -79,9 +101,144 @@ class Space(Moves):
     4
     """
 
+    transform = _from("layout", Layout.transform)
+    inverse_transform = _from("layout", Layout.inverse_transform)
+    check_rows = _from("layout", Layout.check_rows)
+    flatten = _from("layout", Layout.flatten)
+    unflatten = _from("layout", Layout.unflatten)
+    levels = _from("layout", Layout.levels)
+    designs = _from("layout", Layout.designs)
+    encode = _from("layout", Layout.encode)
+    decode = _from("layout", Layout.decode)
+    keys = _from("layout", Layout.keys)
+    distances = _from("layout", Layout.distances)
+    per_site = _from("layout", Layout.per_site)
+
+    repair = _from("moves", Moves.repair)
+    mutate = _from("moves", Moves.mutate)
+    step = _from("moves", Moves.step)
+    neighbors = _from("moves", Moves.neighbors)
+    mix = _from("moves", Moves.mix)
+
+    canonical_rows = _from("_equivalence", Equivalence.canonical_rows)
+    class_keys = _from("_equivalence", Equivalence.class_keys)
+    first_new = _from("_equivalence", Equivalence.first_new)
+
+    def __init__(
+        self,
+        blocks: SpaceLike,
+        *,
+        constraints: Iterable[ConstraintLike] | ConstraintLike = (),
+        canonical: Callable[[Design], Design] | None = None,
+        repair: Callable[[Design], Design] | None = None,
+    ) -> None:
+        given = _checked_constraints(constraints)
+        if isinstance(blocks, Space):
+            given = (*blocks.constraints, *(c for c in given if c not in blocks.constraints))
+            canonical, repair = canonical or blocks.canonical, repair or blocks.repair_function
+            blocks = blocks.given_blocks
+        for name, function in ("canonical", canonical), ("repair", repair):
+            if function is not None and not callable(function):
+                raise TypeError(f"{name} must be a function of a design, not {function!r}.")
+        self.constraints: tuple[ConstraintLike, ...] = given
+        self.canonical: Callable[[Design], Design] | None = canonical
+        self.repair_function: Callable[[Design], Design] | None = repair
+        self._given = Layout(blocks)
+        self._assemble(self._given)
+
+    def _assemble(self, layout: Layout) -> None:
+        """Build the parts that depend on the layout, and copy their main facts."""
+        repairs = [Repair(self.repair_function)] if self.repair_function else []
+        self.layout = layout
+        self.rules = ConstraintSet([*self.constraints, *repairs], layout)
+        self.moves = Moves(layout, self.rules)
+        self._equivalence = Equivalence(layout, self.canonical)
+
+        self.blocks, self.form, self.names = layout.blocks, layout.form, layout.names
+        self.slices, self.site_slices = layout.slices, layout.site_slices
+        self.n_sites, self.n_columns = layout.n_sites, layout.n_columns
+        self.size, self.is_bit, self.sums = layout.size, layout.is_bit, self.rules.sums
+        self.is_constrained, self.is_free_bits = self.moves.is_constrained, self.moves.is_free_bits
+        self.has_only_sums = self.rules.has_only_sums and not layout.is_restricted
+        is_uniform = self.is_bit.all() and len({block.n_levels for block in self.blocks}) == 1
+        self.is_free_sites = bool(is_uniform) and not self.is_constrained
+        self.oversize = max(1.0, self.n_sites / 128)
+        self.is_large = self.oversize > 1
+
+    @property
+    def given_blocks(self) -> Any:
+        """The blocks as they were given: one block, a list or a dict."""
+        return self._given.arranged
+
+    _arranged = given_blocks
+
+    @property
+    def block(self) -> Any:
+        """The block of a space that is no list or dict."""
+        if self.form is not None:
+            raise AttributeError(f"This space is a {self.form.__name__}; see its `blocks`.")
+        return self.blocks[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of a design, in a space of one block."""
+        return self.block.shape
+
+    @property
+    def categories(self) -> tuple[Any, ...]:
+        """The categories, in a space of one block that has them."""
+        return self.block.categories
+
+    @property
+    def site_names(self) -> list[str]:
+        """The name of each site as a column of a table: ``x0``, ``x0_0``, ``key`` or ``key_0``."""
+        return self.layout.site_names
+
+    @property
+    def n_neighbors(self) -> int:
+        """The number of moves that `step` knows."""
+        return self.moves.n_neighbors
+
+    @functools.cached_property
+    def n_candidates(self) -> float:
+        """A bound on the number of feasible designs; exact under a few counts and sums."""
+        return min(self.size, self.rules.n_designs()) if self.size < math.inf else self.size
+
+    def feasible(self, rows: Rows) -> NDArray[np.bool_]:
+        """Return whether each row may be proposed."""
+        if not self.is_constrained:
+            return np.ones(len(rows), dtype=bool)
+        rows = np.asarray(rows, dtype=float).reshape(-1, self.n_columns)
+        return self.rules.holds(self.decode(rows))
+
+    def broken_rules(self, rows: Rows) -> list[str | None]:
+        """Return for each told row the first rule that it breaks, or None.
+
+        Unlike `feasible`, this judges a design to its own digits: 0.333 three times sums to 1.
+
+        Examples
+        --------
+        >>> from binopt.constraints import Linear
+        >>> from binopt.space import Real
+        >>> space = Space(Real(0, 1, shape=3), constraints=[Linear(1, low=1, high=1)])
+        >>> space.broken_rules(space.transform([[0.333, 0.333, 0.333], [0.3, 0.3, 0.3]]))
+        [None, 'Linear(1.0, low=1, high=1)']
+        """
+        levels = self.decode(np.asarray(rows, dtype=float).reshape(-1, self.n_columns))
+        broken: list[str | None] = [None] * len(levels)
+        left = np.arange(len(levels))
+        for rule in self.rules.constraints:
+            if len(left):
+                kept, name = rule.tolerates(levels[left], self.layout), repr(rule)
+                for index in left[~kept]:
+                    broken[index] = name
+                left = left[kept]
+        return broken
+
     def describe(self) -> dict[str, Any]:
         """Return the space as JSON data. Of a function, only the name is kept."""
-        return describe(self)
+        functions = {"canonical": self.canonical, "repair": self.repair_function}
+        return describe(self._given, self.constraints, **functions)
 
     @classmethod
     def from_description(cls, data: Mapping[str, Any], *, ignore_functions: bool = False) -> Self:
@@ -98,6 +255,30 @@ class Space(Moves):
         blocks, constraints = read_description(data, ignore_functions)
         return cls(blocks, constraints=constraints)
 
+    @staticmethod
+    def normalize_description(data: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a stored description with its blocks as `describe` writes them today."""
+        return {**data, "blocks": describe_blocks(Layout(read_blocks(data["blocks"])))}
+
+    def rows_at(self, numbers: NDArray[np.int64]) -> Rows:
+        """Return the rows that have these numbers in lexicographic order, feasible or not."""
+        if self.size == math.inf:
+            raise ValueError(f"The designs of {self!r} cannot be listed, since it has reals.")
+        return self.layout.rows_at(numbers)
+
+    def enumerate(self, start: int, stop: int) -> Rows:
+        """Return the feasible ones of the rows numbered `start` to `stop` - 1, of `size`."""
+        rows = self.rows_at(np.arange(start, min(stop, self.size)))
+        return rows[self.feasible(rows)] if self.is_constrained else rows
+
+    def chunks(self, max_work: float = math.inf) -> Iterator[Rows]:
+        """Yield all feasible rows in lexicographic order, skipping what the sums rule out."""
+        if self.sums is None or self.size == math.inf:
+            for start in range(0, min(self.size, 2**63 - 1), CHUNK_SIZE):
+                yield self.enumerate(start, start + CHUNK_SIZE)
+        else:
+            yield from map(self.encode, self.rules.listed(max_work))
+
     def rvs(self, n_samples: int = 1, random_state: Seed = None) -> list[Design]:
         """Return a list of `n_samples` random feasible designs, which may repeat."""
         rng = np.random.default_rng(random_state)
@@ -107,11 +288,11 @@ class Space(Moves):
 
     def sample(self, n: int, rng: np.random.Generator) -> Rows:
         """Return `n` random feasible rows, which may repeat; fewer if they are hard to find."""
-        rows = self._draw(n, rng)
+        rows = self.moves.draw(n, rng)
         for _ in range(_SAMPLE_ROUNDS - 1):
             if len(rows) >= n:
                 break
-            rows = np.vstack([rows, self._draw(max(n, _LEAST_DRAW), rng)])
+            rows = np.vstack([rows, self.moves.draw(max(n, _LEAST_DRAW), rng)])
         return rows[:n]
 
     def sample_new(self, n: int, taken: Set[bytes], rng: np.random.Generator) -> Rows:
@@ -135,7 +316,7 @@ class Space(Moves):
         if len(rows) >= n:
             return rows
         taken = {*taken, *self.class_keys(rows)}
-        for candidates, are_all in self._offers(n - len(rows), taken, rng, [rows, starts]):
+        for candidates, are_all in self._sources(n - len(rows), taken, rng, [rows, starts]):
             new = candidates[self.first_new(candidates, n - len(rows), taken)]
             rows = np.vstack([rows, new])
             taken.update(self.class_keys(new))
@@ -147,11 +328,10 @@ class Space(Moves):
 
     def _why_none_is_found(self) -> str:
         message = "A bounded search found no new feasible design"
-        if self.constraints:
-            names = [name_of(each) if callable(each) else repr(each) for each in self.constraints]
+        if self.rules.constraints:
             message += (
-                f" under the constraints [{', '.join(names)}]. Loosen them, state them with Count "
-                "or Linear, or tell a feasible design to start from"
+                f" under the constraints {self.rules.constraints}. Loosen them, state them with "
+                "Count or Linear, or tell a feasible design to start from"
             )
         if self.canonical:
             message += (
@@ -160,12 +340,7 @@ class Space(Moves):
             )
         return message + "."
 
-    def _draw(self, n: int, rng: np.random.Generator) -> Rows:
-        """Return those of `n` random rows that could be made feasible."""
-        levels = joined([block.draw((n, block.n_sites), rng) for block in self.blocks])
-        return self._settle(levels, None, rng)
-
-    def _offers(
+    def _sources(
         self,
         n: int,
         taken: set[bytes],
@@ -188,11 +363,11 @@ class Space(Moves):
                     True,
                 )
                 return
-        known = np.vstack([*starts, self._settle(self._example, None, rng)])
+        known = np.vstack([*starts, self.moves.settle(self.rules.example, None, rng)])
         known = known[self.feasible(known)]
-        size, n_in_vain = max(n, 8 * _LEAST_DRAW), 0
-        while n_in_vain < MAX_TRIES:
-            before, rows = len(taken), self._draw(size, rng)
+        size, n_failed = max(n, 8 * _LEAST_DRAW), 0
+        while n_failed < MAX_TRIES:
+            before, rows = len(taken), self.moves.draw(size, rng)
             if len(known):
                 parents = known[rng.integers(len(known), size=size)]
                 moved = self.mutate(parents, rng, rng.geometric(0.5, size))
@@ -200,27 +375,54 @@ class Space(Moves):
             distinct = {key: index for index, key in enumerate(self.keys(rows))}
             known = rng.permutation(rows[list(distinct.values())])[: max(4 * size, n_taken)]
             yield rows, False
-            n_in_vain = 0 if len(taken) > before else n_in_vain + size
+            n_failed = 0 if len(taken) > before else n_failed + size
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # it never changes, and a copy of a user's callable would not equal it
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Unlike pickle, cloudpickle takes lambdas and local functions.
+        return _load, (type(self), cloudpickle.dumps(vars(self)))
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Space):
             return NotImplemented
-        parts = "blocks", "names", "constraints", "canonical"
+        parts = "names", "given_blocks", "constraints", "canonical", "repair_function"
         return all(getattr(self, part) == getattr(other, part) for part in parts)
 
     def __hash__(self) -> int:
-        return hash(self.blocks)
+        return hash(self._given.blocks)
 
     def __repr__(self) -> str:
-        constraints = f", constraints={list(self.constraints)}" if self.constraints else ""
-        canonical = f", canonical={name_of(self.canonical)}" if self.canonical else ""
-        return f"Space({self._arranged!r}{constraints}{canonical})"
+        parts = [repr(self.given_blocks)]
+        parts += [f"constraints={list(self.constraints)}"] if self.constraints else []
+        parts += [f"canonical={name_of(self.canonical)}"] if self.canonical else []
+        parts += [f"repair={name_of(self.repair_function)}"] if self.repair_function else []
+        return f"Space({', '.join(parts)})"
 
 
-def as_space(space: SpaceLike, constraints: Iterable[Constraint] | Constraint = ()) -> Space:
+def as_space(
+    space: SpaceLike, constraints: Iterable[ConstraintLike] | ConstraintLike = ()
+) -> Space:
     """Return whatever may be passed as a ``space`` parameter as a `Space`, with `constraints`."""
-    added = checked_constraints(constraints)
+    added = _checked_constraints(constraints)
     return space if isinstance(space, Space) and not added else Space(space, constraints=added)
+
+
+def _checked_constraints(given: Any) -> tuple[ConstraintLike, ...]:
+    """Return none, one or many constraints as a tuple."""
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    constraints = () if given is None else tuple(given) if is_list else (given,)
+    for each in constraints:
+        if isinstance(each, type) or not (isinstance(each, Constraint) or callable(each)):
+            raise TypeError(
+                "A constraint is a rule from binopt.constraints, such as Count(1, high=5), or a "
+                f"function of a design, not {each!r}."
+            )
+    return constraints
+
+
+def _load(cls: type[Space], state: bytes) -> Space:
+    space = object.__new__(cls)
+    vars(space).update(pickle.loads(state))
+    return space

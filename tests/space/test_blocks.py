@@ -1,12 +1,14 @@
+import itertools
 import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from binopt.space import Binary, Categorical, Integer, Real
+from binopt.space import Binary, Categorical, Integer, Real, Space
 
 shapes = st.lists(st.integers(1, 3), max_size=3).map(tuple)
 
@@ -139,3 +141,46 @@ def test_arrays_of_numbers_are_read_and_refused_as_lists_are(block, dtype, odd, 
 def test_a_masked_site_is_not_read_as_the_number_under_the_mask():
     with pytest.raises(ValueError, match=r"None at position \[1\]"):
         Binary(2).transform(np.ma.array([[0, 1]], mask=[[False, True]]))
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "step", "n_decimals"),
+    [(6, 7.85, 0.1, 1), (-1, 1.05, 0.1, 1), (0, 50, 0.01, 2), (1e-9, 2e-8, 1e-9, 9)],
+)
+def test_float_categories_lose_their_rounding_noise(start, stop, step, n_decimals):
+    noisy = np.arange(start, stop, step)
+    typed = [float(f"{value:.{n_decimals}f}") for value in noisy]
+    block = Categorical(noisy)
+    assert list(block.categories) == typed
+    for told in typed, noisy, np.float32(typed):
+        assert block.levels(told).ravel().tolist() == list(range(len(noisy)))
+    stored = {"blocks": {"type": "categorical", "categories": noisy.tolist()}}
+    assert Space.normalize_description(stored) == Space(block).describe()
+
+
+@pytest.mark.parametrize("values", [[1 / 3, np.pi], [1e-20, 1e-10, 1.0], [0.3, 0.1 + 0.2]])
+def test_float_categories_that_are_no_noise_stay(values):
+    assert list(Categorical(values).categories) == values
+
+
+def test_a_table_or_a_vast_range_is_no_list_of_categories():
+    with pytest.raises(TypeError, match="descriptors="):
+        Categorical(pd.DataFrame({"a": [1, 2], "b": [3, 4]}))
+    for values in range(10**9), range(10**30), itertools.count():
+        with pytest.raises(ValueError, match="at most 1,000,000 categories"):
+            Categorical(values)
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_a_bound_in_single_precision_is_that_bound(log):
+    block = Real(0.01, 0.3, log=log, shape=2)  # float32 rounds 0.01 down, and 0.3 up
+    assert block.transform([np.float32([0.01, 0.3])]).tolist() == [[0, 1]]
+    with pytest.raises(ValueError, match=r"0\.300001"):
+        block.transform([[0.1, 0.300001]])
+
+
+def test_a_space_with_lambdas_can_be_pickled():
+    space = Space(4, constraints=[lambda x: x[0] == 1], canonical=lambda x: np.sort(x))
+    again = pickle.loads(pickle.dumps(space))
+    assert again.feasible(np.eye(4)).tolist() == [True, False, False, False]
+    assert len(set(again.class_keys(np.eye(4)))) == 1

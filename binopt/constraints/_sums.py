@@ -1,20 +1,16 @@
 """`Count` and `Linear` in one form: bounded sums of a term for each site."""
 
 import math
-import numbers
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from binopt.constraints import Count, Linear
-from binopt.space._blocks import Block, Categorical
-from binopt.space._layout import Layout
-from binopt.space._numbers import DIGITS, Integer, Real
-from binopt.space._types import Levels
+from binopt.constraints._base import Layout, Levels
 
-MAX_COUNTED_LEVELS = 1000  # of an Integer under a Count
+_DIGITS = 12  # of a real
+_MAX_TABLED = 1000  # levels of a number under a Count
 _CHUNK_NUMBERS = 2**19  # levels listed at a time
 _MAX_PARTIAL_SUMS = 5000
 _SPREAD_ROUNDS = 12
@@ -22,11 +18,21 @@ _SPREAD_ROUNDS = 12
 Floats = NDArray[np.float64]
 
 
+class Terms(NamedTuple):
+    """One rule: ``low <= Σ weights * values + Σ (levels == counted) <= high``, over all sites."""
+
+    weights: Floats
+    counted: Floats  # NaN where nothing is counted
+    low: float
+    high: float
+
+
 class Sums(NamedTuple):
     """Rules of the form ``low <= Σ term(site, level) <= high``, scaled to terms of about 1.
 
     A site with ``n_tabled > 0`` has the terms ``table[site, level - least]``. Any other site has
-    ``slopes[site] * level``. The last axis of both runs over the rules.
+    ``slopes[site] * level``, plus 1 if the level is ``counted[site]``. The last axis of all three
+    runs over the rules.
     """
 
     table: Floats
@@ -39,13 +45,19 @@ class Sums(NamedTuple):
     low: Floats
     high: Floats
     tolerance: Floats  # for rounding
+    counted: Floats  # NaN where nothing is counted, or the table does it
+    is_number: NDArray[np.bool_]
+    log_offsets: Floats  # the site is drawn uniformly in log(level + offset); NaN if in the level
 
     def totals(self, levels: Levels) -> Floats:
         """Return each sum for each design."""
         sites = np.flatnonzero(self.n_tabled)
         places = (levels[:, sites] - self.least[sites]).astype(int) + sites * self.table.shape[1]
         tabled = [terms.ravel()[places].sum(axis=1) for terms in np.moveaxis(self.table, 2, 0)]
-        return np.transpose(tabled) + levels @ self.slopes
+        totals = np.transpose(tabled) + levels @ self.slopes
+        for rule in np.flatnonzero(~np.isnan(self.counted).all(axis=0)):
+            totals[:, rule] += (levels == self.counted[:, rule]).sum(axis=1)
+        return totals
 
     def hold(self, levels: Levels) -> NDArray[np.bool_]:
         """Return whether each design keeps every rule."""
@@ -56,12 +68,12 @@ class Sums(NamedTuple):
         self, levels: Levels, reluctance: NDArray[np.uint8], rng: np.random.Generator
     ) -> tuple[Levels, NDArray[np.bool_]]:
         """Change few sites, the least reluctant first; return the levels, and which now hold."""
-        from binopt.space._kernels import restore  # numba takes long to import
+        from binopt.constraints._kernels import restore  # numba takes long to import
 
         restored = np.array(levels, dtype=float, order="C")
         if self.slopes.any():
             self._spread(restored, reluctance)
-        holds = restore(restored, np.ascontiguousarray(reluctance), *self, rng)
+        holds = restore(restored, np.ascontiguousarray(reluctance), self, rng)
         return restored, holds
 
     def listed(self, max_work: float = math.inf) -> Iterator[Levels]:
@@ -94,7 +106,7 @@ class Sums(NamedTuple):
                 return math.inf
             parents, _, totals = self._extend(totals, site, ahead)
             _, first, group = np.unique(
-                totals.round(DIGITS), axis=0, return_index=True, return_inverse=True
+                totals.round(_DIGITS), axis=0, return_index=True, return_inverse=True
             )
             totals, counts = totals[first], np.bincount(group.ravel(), counts[parents])
             if counts.sum() > 2**53:
@@ -106,31 +118,40 @@ class Sums(NamedTuple):
         ends = self.slopes * self.least[:, None], self.slopes * self.most[:, None]
         return (
             self.table.min(axis=1) + np.minimum(*ends),
-            self.table.max(axis=1) + np.maximum(*ends),
+            self.table.max(axis=1) + np.maximum(*ends) + ~np.isnan(self.counted),
         )
+
+    def linear_slopes(self) -> Floats:
+        """Return `slopes` for the numbers that can move, including those that have a table."""
+        slopes = self.slopes.copy()
+        for site in np.flatnonzero(self.is_number & (self.n_tabled > 1)):
+            rises = np.diff(self.table[site, : self.n_tabled[site]], axis=0)
+            slopes[site] = np.where(np.ptp(rises, axis=0) < 1e-9, rises.mean(axis=0), 0)
+        return slopes * (self.most > self.least)[:, None]
 
     def _may_hold(self, least: Floats, most: Floats) -> NDArray[np.bool_]:
         within = (most >= self.low - self.tolerance) & (least <= self.high + self.tolerance)
         return np.asarray(within.all(axis=-1))
 
     def _ahead(self) -> Floats:
-        """Return the least and the most that the sites after each one can add."""
+        """Return the least and the most that the sites after each one can add to each sum."""
         ranges = np.array(self.term_ranges())
         return ranges[:, ::-1].cumsum(axis=1)[:, ::-1] - ranges
 
     def _extend(
         self, totals: Floats, site: int, ahead: Floats
     ) -> tuple[NDArray[np.intp], Levels, Floats]:
-        """Give partial sums each level of `site`; return parent, level and sum where hope is."""
-        levels = np.arange(int(self.least[site]), int(self.most[site]) + 1)
+        """Add each level of `site` to partial sums; return parent, level and sum if feasible."""
+        levels = np.arange(int(self.most[site] - self.least[site]) + 1) + self.least[site]
+        levels = levels.astype(np.int64) if self.is_whole[site] else levels
         n_tabled = self.n_tabled[site]
         terms = self.table[site, :n_tabled] if n_tabled else np.outer(levels, self.slopes[site])
-        sums = totals[:, None] + terms
+        sums = totals[:, None] + terms + (levels[:, None] == self.counted[site])
         parents, chosen = self._may_hold(sums + ahead[0, site], sums + ahead[1, site]).nonzero()
         return parents, levels[chosen], sums[parents, chosen]
 
     def _spread(self, levels: Floats, reluctance: NDArray[np.uint8]) -> None:
-        """Share each miss among the numbers, in proportion to their room, in place."""
+        """Share each violation among the numbers in place, in proportion to their room to move."""
         sites = np.flatnonzero(self.slopes.any(axis=1))
         slopes, least, most = self.slopes[sites], self.least[sites], self.most[sites]
         rules = slopes.any(axis=0)
@@ -170,97 +191,52 @@ def _least_change(
     return ease * (np.linalg.solve(gram, misses[:, :, None])[:, :, 0] @ slopes.T)
 
 
-def as_sums(rules: Sequence[Count | Linear], layout: Layout) -> Sums:
-    """Check that `rules` fit the blocks of `layout`, and put them in one form."""
-    weights = np.column_stack([_site_weights(rule, layout) for rule in rules])
-    is_count = np.array([isinstance(rule, Count) for rule in rules])
+def as_sums(rules: Sequence[Terms], layout: Layout) -> Sums:
+    """Put rules on the sites of `layout` in one form."""
+    weights, counted, low, high = (
+        np.array(part, dtype=float).T for part in zip(*rules, strict=True)
+    )
+    least, most = layout.least, layout.most
     n_tabled = np.zeros(layout.n_sites, dtype=np.int64)
-    for block, sites in zip(layout.blocks, layout.site_slices, strict=True):
-        if isinstance(block, Categorical) or weights[sites, is_count].any():
-            n_tabled[sites] = block.n_levels
+    is_whole, is_number = np.zeros((2, layout.n_sites), dtype=bool)
+    log_offsets = np.full(layout.n_sites, np.nan)
+    for _, block, sites in layout.entries:
+        is_number[sites] = block.is_number
+        is_whole[sites] = (block.n_levels < math.inf) & (least[sites] % 1 == 0)
+        is_counted = not np.isnan(counted[sites]).all()
+        if not block.is_number or (is_counted and block.n_levels <= _MAX_TABLED):
+            n_tabled[sites] = (most - least + 1)[sites]
+        if block.log:
+            log_offsets[sites] = 0
 
     table = np.zeros((layout.n_sites, max(1, n_tabled.max()), len(rules)))
-    for block, sites in zip(layout.blocks, layout.site_slices, strict=True):
-        for index in np.flatnonzero(weights[sites].any(axis=0) & n_tabled[sites].any()).tolist():
+    for _, block, sites in layout.entries:
+        if n_tabled[sites].any():
             # The last level fills the rest of the table, so that its extremes are true ones.
-            values = block.values(
-                block.level_range[0] + np.arange(table.shape[1]).clip(max=block.n_levels - 1)
-            )
-            table[sites, :, index] = np.outer(
-                weights[sites, index], _worth(rules[index], values.tolist())
-            )
+            levels = np.minimum(least[sites, None] + np.arange(table.shape[1]), most[sites, None])
+            table[sites] = levels[:, :, None] == counted[sites, None]
+            if weights[sites].any():
+                table[sites] += (
+                    block.values(levels).astype(float)[:, :, None] * weights[sites, None]
+                )
     slopes = weights * (n_tabled == 0)[:, None]
+    counted = np.where((n_tabled == 0)[:, None], counted, np.nan)
 
-    least, most = layout.per_site(lambda block: block.level_range).astype(float).T.copy()
-    is_whole = layout.per_site(lambda block: not isinstance(block, Real))
     sizes = np.abs(table).max(axis=1) + np.abs(slopes) * np.maximum(-least, most)[:, None]
-    swings = np.ptp(table, axis=1) + np.abs(slopes) * (most - least)[:, None]
+    swings = np.ptp(table, axis=1) + np.abs(slopes) * (most - least)[:, None] + ~np.isnan(counted)
     scale = 2.0 ** np.ceil(np.log2(np.where(swings.any(axis=0), swings.max(axis=0), 1)))  # exact
-    low = np.array([-np.inf if rule.low is None else rule.low for rule in rules])
-    high = np.array([np.inf if rule.high is None else rule.high for rule in rules])
     return Sums(
-        table / scale,
-        slopes / scale,
-        n_tabled,
-        least,
-        most,
-        is_whole,
-        np.flatnonzero(swings.any(axis=1)),
-        low / scale,
-        high / scale,
-        np.where(is_whole, 1e-14, 10.0 ** (1 - DIGITS)) @ sizes / scale,
+        table=table / scale,
+        slopes=np.ascontiguousarray(slopes / scale),
+        n_tabled=n_tabled,
+        least=least,
+        most=most,
+        is_whole=is_whole,
+        involved=np.flatnonzero(swings.any(axis=1) & (most > least)),
+        low=low / scale,
+        high=high / scale,
+        tolerance=np.where(is_whole, 1e-14, 10.0 ** (1 - _DIGITS)) @ sizes / scale,
+        counted=np.ascontiguousarray(counted),
+        is_number=is_number,
+        log_offsets=log_offsets,
     )
-
-
-def _site_weights(rule: Count | Linear, layout: Layout) -> Floats:
-    """Return the weight of each site in `rule`, which is 0 outside the entry that it names."""
-    if rule.key is not None and rule.key not in layout.names:
-        entries = f"the entries {list(layout.names)}" if layout.form else "one block and no keys"
-        raise ValueError(f"{rule!r} names no entry of the space, which has {entries}.")
-    named = [
-        (block, sites)
-        for name, block, sites in zip(layout.names, layout.blocks, layout.site_slices, strict=True)
-        if rule.key in (None, name)
-    ]
-    weights = np.zeros(layout.n_sites)
-    if isinstance(rule, Count):
-        for block, sites in named:
-            weights[sites] = _can_count(rule, block)
-        if not weights.any():
-            blocks = ", ".join(repr(block) for block, _ in named)
-            raise ValueError(f"{rule!r} counts a value that is no category or integer of {blocks}.")
-        return weights
-
-    span = slice(named[0][1].start, named[-1][1].stop)
-    flat = (span.stop - span.start,)
-    shape = named[0][0].shape if len(named) == 1 else flat
-    if rule.coefficients.shape not in ((), shape, flat):
-        raise ValueError(f"{rule!r} needs one coefficient, or one a site in the shape {shape}.")
-    weights[span] = rule.coefficients.ravel()
-    for block, sites in named:
-        values = getattr(block, "categories", ()) if weights[sites].any() else ()
-        if not all(isinstance(value, numbers.Real) and math.isfinite(value) for value in values):
-            raise ValueError(
-                f"{rule!r} needs numbers, but {block!r} holds other values. Name another entry "
-                "with key=, or use Count."
-            )
-    return weights
-
-
-def _can_count(rule: Count, block: Block) -> bool:
-    if isinstance(block, Categorical):
-        return rule.value in block.categories
-    value = rule.value
-    if not (isinstance(block, Integer) and isinstance(value, int | float)):
-        return False
-    holds_value = block.low <= value <= block.high and value % 1 == 0
-    if holds_value and block.n_levels > MAX_COUNTED_LEVELS:
-        raise ValueError(
-            f"{rule!r} cannot count in {block!r}: the limit is {MAX_COUNTED_LEVELS:,} integers."
-        )
-    return holds_value
-
-
-def _worth(rule: Count | Linear, values: list[object]) -> Floats:
-    """Return what a site of weight 1 adds to the sum of `rule` by holding each value."""
-    return np.array([v == rule.value for v in values] if isinstance(rule, Count) else values, float)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from binopt.space._sums import Sums
-from binopt.space._types import Levels
+from binopt.constraints._base import Levels
+from binopt.constraints._sums import Sums
 
 _INFEASIBLE = 2  # a status of `milp`
 _MAX_NODES = 2000  # a limit in seconds would make a run depend on the machine
@@ -53,7 +53,7 @@ class _Program:
         self._owner = owner = np.repeat(np.arange(len(first)), sums.n_tabled[first].clip(min=1))
         # A real is measured in its range, since the solver's tolerances are absolute.
         spans = (sums.most - sums.least)[first]
-        self._units = np.where(sums.is_whole[first], 1.0, spans)
+        self._units = np.where(sums.is_whole[first] | (spans == 0), 1.0, spans)
         self._terms = np.vstack(
             [
                 sums.table[site, : sums.n_tabled[site]] if tabled else sums.slopes[site] * unit
@@ -69,7 +69,9 @@ class _Program:
     def solve(self, rules: list[int]) -> Any:
         sums = self._sums
         offset = sums.least @ sums.slopes
-        low, high = sums.low - sums.tolerance - offset, sums.high + sums.tolerance - offset
+        untabled = (~np.isnan(sums.counted)).sum(axis=0)  # each may add 1 to a count, or not
+        low = sums.low - sums.tolerance - offset - untabled
+        high = sums.high + sums.tolerance - offset
         largest = np.abs(self._terms).max(axis=1)
         scale = np.where(largest > 0, largest, 1)
         bounded = (self._terms / scale[:, None])[rules], (low / scale)[rules], (high / scale)[rules]

@@ -1,0 +1,20 @@
+"""Rules that a design must keep. Any ``callable(design) -> bool`` is one too."""
+
+from binopt.constraints._base import Constraint, ConstraintLike, Entry, Layout
+from binopt.constraints._count import Count
+from binopt.constraints._linear import Linear
+from binopt.constraints._predicate import name_of
+from binopt.constraints._repair import Repair
+from binopt.constraints._set import ConstraintSet
+
+__all__ = [
+    "Constraint",
+    "ConstraintLike",
+    "ConstraintSet",
+    "Count",
+    "Entry",
+    "Layout",
+    "Linear",
+    "Repair",
+    "name_of",
+]

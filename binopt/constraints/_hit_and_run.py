@@ -66,7 +66,8 @@ class HitAndRun(NamedTuple):
 
         levels = np.array(levels, dtype=float, order="C")
         n_steps = _STEPS_PER_SITE * len(self.sums.involved)
-        hit_and_run(levels, self.sums, self.sites, self.changes, self.rates, n_steps, rng)
+        sums, directions = self.sums, (self.sites, self.changes, self.rates)
+        hit_and_run(levels, (*sums,), sums.log_offsets, *directions, n_steps, rng)
         return levels
 
 

@@ -1,6 +1,7 @@
 """The compiled repair of designs under `Sums`, and the random walk within them.
 
-The miss of a design is the total distance of its sums from their bounds.
+The miss of a design is the total distance of its sums from their bounds. `sums` is passed as a
+plain tuple, which numba dispatches on faster than on a named one.
 """
 
 from typing import Any, TypeAlias
@@ -100,20 +101,24 @@ def _sum_up(terms: Any, totals: Floats, state: Floats) -> None:
 
 
 @njit
-def _unpack(s: Any) -> tuple[Any, Any]:
-    terms = s.table, s.slopes, s.n_tabled, s.least, s.most, s.is_whole, s.counted
-    return terms, (s.low, s.high, s.tolerance)
+def _unpack(sums: Any) -> tuple[Any, Any]:
+    table, slopes, n_tabled, least, most, is_whole, _, low, high, tolerance, counted, _, _ = sums
+    return (table, slopes, n_tabled, least, most, is_whole, counted), (low, high, tolerance)
 
 
 @cached_njit(nogil=True, error_model="numpy")
 def restore(
-    levels: Floats, reluctance: NDArray[np.uint8], sums: Any, rng: np.random.Generator
+    levels: Floats,
+    reluctance: NDArray[np.uint8],
+    sums: Any,
+    involved: Integers,
+    rng: np.random.Generator,
 ) -> NDArray[np.bool_]:
     """Bring each row of `levels` within the bounds, in place, and return where that worked."""
     terms, bounds = _unpack(sums)
-    n_tabled, least, most, is_whole = sums.n_tabled, sums.least, sums.most, sums.is_whole
+    _, _, n_tabled, least, most, is_whole, _ = terms
     holds = np.ones(len(levels), dtype=np.bool_)
-    sites, totals = sums.involved.copy(), np.empty(len(sums.low))
+    sites, totals = involved.copy(), np.empty(len(bounds[0]))
     for row in range(len(levels)):
         state = levels[row]
         _sum_up(terms, totals, state)
@@ -172,6 +177,7 @@ def restore(
 def hit_and_run(
     levels: Floats,
     sums: Any,
+    offsets: Floats,
     sites: Integers,
     changes: Floats,
     rates: Floats,
@@ -180,8 +186,8 @@ def hit_and_run(
 ) -> None:
     """Walk each feasible row of `levels` in place; see `HitAndRun`."""
     terms, bounds = _unpack(sums)
-    least, most, low, high, offsets = sums.least, sums.most, sums.low, sums.high, sums.log_offsets
-    is_whole, tolerance = sums.is_whole, sums.tolerance
+    _, _, _, least, most, is_whole, _ = terms
+    low, high, tolerance = bounds
     totals, old = np.empty(len(low)), np.empty(sites.shape[1])
     for row in range(len(levels)):
         state = levels[row]

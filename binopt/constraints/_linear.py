@@ -94,7 +94,7 @@ def _half_units(values: Floats) -> Floats:
 
     They may have been written with equal decimal places or with equal significant digits.
     """
-    texts = [f"{abs(value):.11e}".split("e") for value in values]
+    texts = [f"{abs(value):.6e}".split("e") for value in values]  # as in single precision
     n_digits = np.array([len(digits.rstrip("0")) - 1 for digits, _ in texts])
     exponents = np.array([int(exponent) for _, exponent in texts])
     last_place = min(0, (exponents - n_digits + 1).min())

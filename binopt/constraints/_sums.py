@@ -73,7 +73,7 @@ class Sums(NamedTuple):
         restored = np.array(levels, dtype=float, order="C")
         if self.slopes.any():
             self._spread(restored, reluctance)
-        holds = restore(restored, np.ascontiguousarray(reluctance), self, rng)
+        holds = restore(restored, np.ascontiguousarray(reluctance), (*self,), self.involved, rng)
         return restored, holds
 
     def listed(self, max_work: float = math.inf) -> Iterator[Levels]:

@@ -3,7 +3,7 @@
 from binopt.space._blocks import Block, as_numbers, as_plain
 from binopt.space._categories import Binary, Categorical
 from binopt.space._numbers import Integer, Real
-from binopt.space._patterns import patchy_rows, slide
+from binopt.space._patterns import patchy_rows
 from binopt.space._space import NoFeasibleDesign, Space, SpaceLike, as_space
 from binopt.space._types import Design, Levels, Rows, Seed, Values
 
@@ -25,5 +25,4 @@ __all__ = [
     "as_plain",
     "as_space",
     "patchy_rows",
-    "slide",
 ]

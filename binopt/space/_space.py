@@ -26,7 +26,8 @@ _MAX_LISTING_WORK = 2e8
 _SAMPLE_ROUNDS, _LEAST_DRAW = 8, 32
 
 SpaceLike: TypeAlias = "int | Block | list[Any] | dict[str, Any] | Space"
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class NoFeasibleDesign(RuntimeError):

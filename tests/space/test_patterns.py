@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from binopt.constraints import Count
-from binopt.space import Binary, Categorical, Integer, Real, Space, patchy_rows, slide
+from binopt.space import Binary, Categorical, Integer, Real, Space, patchy_rows
 
 SPACES = [
     Space(1),
@@ -19,9 +19,8 @@ SPACES = [
 def test_every_row_is_a_feasible_design(space):
     rng = np.random.default_rng(0)
     rows = patchy_rows(space, 50, rng)
-    for each in rows, slide(space, rows, rng):
-        assert len(each) > 5
-        assert space.feasible(space.check_rows(each)).all()
+    assert len(rows) > 5
+    assert space.feasible(space.check_rows(rows)).all()
 
 
 def test_patchy_rows_are_coarser_and_more_varied_than_uniform_ones():
@@ -29,13 +28,3 @@ def test_patchy_rows_are_coarser_and_more_varied_than_uniform_ones():
     assert (rows[:, 1:] == rows[:, :-1]).mean() > 0.6  # 0.5 if uniform
     assert rows.mean(axis=1).std() > 0.1  # 0.05 if uniform
     assert rows.mean() == pytest.approx(0.5, abs=0.04)
-
-
-def test_a_slide_keeps_the_order_and_moves_blocks_of_one_shape_together():
-    space = Space([Integer(0, 9, shape=10), Categorical(range(10), shape=10)])
-    rows = slide(space, space.transform([[np.arange(10)] * 2] * 200), np.random.default_rng(0))
-    numbers, categories = np.swapaxes(space.inverse_transform(rows), 0, 1)
-    np.testing.assert_array_equal(numbers, categories)
-    shifts = numbers - np.arange(10)
-    assert set(shifts.flat) == {-2, -1, 0, 1, 2}
-    assert ((np.diff(shifts) != 0).sum(axis=1) <= 2).all()

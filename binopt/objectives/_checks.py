@@ -68,12 +68,14 @@ def angles(values: ArrayLike) -> Reals:
     return array
 
 
-def check_covered(name: str, range_nm: tuple[float, float], wavelengths_nm: Reals) -> None:
+def check_covered(
+    name: str, range_nm: tuple[float, float], wavelengths_nm: Reals, hint: str = ""
+) -> None:
     """Raise ValueError if the data called `name` would have to be extrapolated."""
     low, high = range_nm
     inside = (wavelengths_nm >= low) & (wavelengths_nm <= high) & (wavelengths_nm > 0)
     if not inside.all():
         raise ValueError(
             f"{name} is defined from {low:g} to {high:g} nm, "
-            f"not at {wavelengths_nm[~inside][0]:g} nm."
+            f"not at {wavelengths_nm[~inside][0]:g} nm. {hint}".rstrip()
         )

@@ -51,6 +51,7 @@ class Material:
     formula: Callable[[Reals], ArrayLike] = field(repr=False)
     range_nm: tuple[float, float] = (0.0, math.inf)
     source: str = field(default="", repr=False)
+    _range_hint: str = field(default="", repr=False)  # added to the error for other wavelengths
 
     def __post_init__(self) -> None:
         if np.shape(self.range_nm) != (2,) or not 0 <= self.range_nm[0] <= self.range_nm[1]:
@@ -80,7 +81,14 @@ class Material:
         return cls(name, fit.formula, fit.range_nm)
 
     @classmethod
-    def from_file(cls, path: FilePath, *, name: str | None = None, unit: str | None = None) -> Self:
+    def from_file(
+        cls,
+        path: FilePath,
+        *,
+        name: str | None = None,
+        unit: str | None = None,
+        ignore_k: bool = False,
+    ) -> Self:
         """Read a file of the refractiveindex.info database, or a table such as a CSV file.
 
         Parameters
@@ -92,14 +100,21 @@ class Material:
             By default, the file's name without its suffix.
         unit : {"nm", "um", "mm", "m", "angstrom"}, optional
             That of a table's wavelengths, if its header does not say.
+        ignore_k : bool, default=False
+            Leave out the absorption, so that the material is defined wherever n is.
 
         Returns
         -------
         Material
             Defined where the file gives both n and, if it has any, k.
         """
-        fit = read_index(path, unit)
-        return cls(name or Path(path).stem, fit.formula, fit.range_nm, source=str(path))
+        fit, hint = read_index(path, unit, ignore_k), ""
+        if not ignore_k and (n_range := read_index(path, unit, True).range_nm) != fit.range_nm:
+            hint = (
+                f"Its file has n alone from {n_range[0]:g} to {n_range[1]:g} nm; "
+                "Material.from_file(..., ignore_k=True) uses that, without absorption."
+            )
+        return cls(name or Path(path).stem, fit.formula, fit.range_nm, str(path), hint)
 
     @classmethod
     def sellmeier(
@@ -138,7 +153,7 @@ class Material:
     def index(self, wavelength_nm: ArrayLike) -> Complexes:
         """Return the complex index at each vacuum wavelength, in the shape of the argument."""
         wavelengths = np.asarray(wavelength_nm, dtype=float)
-        check_covered(self.name, self.range_nm, wavelengths)
+        check_covered(self.name, self.range_nm, wavelengths, self._range_hint)
         with np.errstate(divide="ignore", invalid="ignore"):  # a pole is reported below
             indices = np.full(wavelengths.shape, self.formula(wavelengths), dtype=complex)
         for part in (indices.real, indices.imag):

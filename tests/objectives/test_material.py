@@ -111,6 +111,18 @@ def test_bad_tables_are_refused(wavelengths, n, message):
         Material.table(wavelengths, n, name="dye")
 
 
+def test_a_short_table_of_k_can_be_left_out(tmp_path):
+    path = tmp_path / "film.yml"
+    path.write_text(
+        "DATA:\n- type: formula 5\n  wavelength_range: 0.3 2.5\n  coefficients: 2.0\n"
+        "- type: tabulated k\n  data: |\n    0.4 0.1\n    0.5 -1e-17\n"
+    )
+    assert Material.from_file(path).index([400, 500]).tolist() == [2 + 0.1j, 2]
+    with pytest.raises(ValueError, match=r"400 to 500 nm.* 300 to 2500 nm.*ignore_k=True"):
+        Material.from_file(path).index(600)
+    assert Material.from_file(path, ignore_k=True).index([300, 400, 2500]).tolist() == [2, 2, 2]
+
+
 def test_rounding_below_zero_is_zero():
     film = Material.table([400, 500], [1.5, -1e-17], [-1e-17, 2], name="film")
     assert film.index([400, 500]).tolist() == [1.5, 2j]

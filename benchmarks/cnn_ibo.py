@@ -72,7 +72,7 @@ def cycle_cost(n_observations, n_timed=3):
                 seconds.append(time.process_time() - start)
                 scores.append(r2_score(y[held], optimizer.predict([X[i] for i in held])))
             elif warm_start and count >= N_INITIAL:
-                optimizer._plan.model.fitted(optimizer.study_, keep=True)  # an ask, less its search
+                optimizer.fit_models(keep=True)  # an ask, less its search
         results["warm" if warm_start else "cold"] = {
             "seconds": np.mean(seconds),
             "r2": np.mean(scores),

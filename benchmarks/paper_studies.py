@@ -138,7 +138,7 @@ def _paths(name, n_cycles, n_iterations):
     snapshots = published_run(name, 0, n_cycles).snapshots
     optimizer = snapshots[-1]
     model, space = optimizer.surrogate_, optimizer.space_
-    in_user_units = optimizer._plan.model.fitted(optimizer.study_, keep=False).targets.invert
+    in_user_units = optimizer.fit_models().objective.targets.invert
     paths = {}
     for rate in LEARNING_RATES:
         solver = IBOSolver(rounding="paper", learning_rate=rate, n_iterations=n_iterations)

@@ -12,8 +12,9 @@ from dwave.samplers import SimulatedAnnealingSampler
 from sklearn.linear_model import Ridge
 
 from binopt import BinaryActiveOptimizer, SpaceExhausted, minimize, solvers
-from binopt._batches import spread
-from binopt._study import Study
+from binopt._models import Data
+from binopt._strategies._batches import spread
+from binopt._study import Goal, Study
 from binopt.constraints import Count, Linear
 from binopt.space import Binary, Categorical, Integer, NoFeasibleDesign, Real, Space, as_plain
 from binopt.surrogates import CNNRegressor, FactorizationMachineRegressor, MLPRegressor
@@ -219,10 +220,10 @@ def test_a_told_design_is_put_to_a_callable_once_however_many_asks_follow():
 def test_a_batch_passes_over_equivalents_for_the_next_best():
     space = Space(12, canonical=least_shift)
     first, other = np.tri(12)[[2, 8]]
-    history = Study(space)
+    data = Data.of(Study(space, Goal()))
     found = np.array([np.roll(first, 6), np.roll(other, 3), other, np.arange(12) % 2])
     worse = SimpleNamespace(predict=lambda rows: np.full(len(rows), 9.0))
-    rows = spread((found, np.arange(4.0)), 2, worse, first[None], history, np.random.default_rng(0))
+    rows = spread((found, np.arange(4.0)), 2, worse, first[None], data, np.random.default_rng(0))
     np.testing.assert_array_equal(rows, found[[1, 3]])
 
 

@@ -3,6 +3,8 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -10,54 +12,55 @@ import pytest
 import binopt
 
 PACKAGE = Path(binopt.__file__).parent
+BASE = ["_jit", "_blas", "_tables", "constraints", "space"]
 LAYERS = [
-    "_jit",
-    "_blas",
-    "_tables",
-    "constraints",
-    "space",
-    "_study",
+    *BASE,
     "_inputs",
-    "_guessing",
-    "_targets",
+    "_study",
     "surrogates",
-    "_fences",
-    "_acquisition",
-    "_batches",
     "solvers",
-    "_method",
-    "_model",
-    "_strategy",
+    "_acquisition",
+    "_models",
+    "_strategies",
     "_optimizer",
     "callbacks",
     "_execution",
+    "fabrication",
     "objectives",
     "plots",
     "cli",
     "__main__",
 ]
-STANDALONE = {"surrogates", "solvers", "objectives"}  # these know only the first five
+STANDALONE = {"surrogates", "solvers", "objectives"}  # these know only the base
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted(PACKAGE.rglob("*.py"))
+}
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom):
-            assert node.level == 0
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("binopt."))
+def imports(module):
+    """Yield the package's modules that one imports, also inside functions and for type hints."""
+    for path in MODULES[module].parent.glob(f"{MODULES[module].name}*"):  # with its stub
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names if alias.name in MODULES)
+            elif isinstance(node, ast.ImportFrom):
+                source = resolve_name("." * node.level + (node.module or ""), module)
+                for name in (f"{source}.{alias.name}" for alias in node.names):
+                    yield from [each for each in (name, source) if each in MODULES][:1]
 
 
-@pytest.mark.parametrize(
-    "path",
-    sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}),
-    ids=lambda path: str(path.relative_to(PACKAGE)),
-)
-def test_a_module_imports_only_from_layers_above_it(path):
-    layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-    above = LAYERS[:5] if layer in STANDALONE else LAYERS[: LAYERS.index(layer)]
-    assert set(imported_layers(path)) <= {*above, layer}
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_package_imports_only_from_the_layers_before_it(layer):
+    allowed = BASE if layer in STANDALONE else LAYERS[: LAYERS.index(layer)]
+    own = [module for module in MODULES if module.split(".")[1:2] == [layer]]
+    used = {part for module in own for name in imports(module) for part in name.split(".")[1:2]}
+    assert used <= {*allowed, layer}
+
+
+def test_every_module_is_in_a_layer_and_none_imports_another_in_a_circle():
+    assert {part for module in MODULES for part in module.split(".")[1:2]} <= set(LAYERS)
+    TopologicalSorter({module: set(imports(module)) - {"binopt"} for module in MODULES}).prepare()
 
 
 def test_importing_and_telling_load_no_heavy_library():

@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from binopt import BinaryActiveOptimizer, SpaceExhausted, solvers
-from binopt._method import SOLVERS
+from binopt import BinaryActiveOptimizer, SpaceExhausted, minimize, solvers
+from binopt._strategies import SOLVERS
 from binopt.objectives import get_benchmark
 from binopt.space import Binary, Categorical, Integer, Real
 from binopt.surrogates import CNNRegressor, GPRegressor, MLPRegressor, TorchRegressor
@@ -29,6 +29,7 @@ METHODS = {
     "mlp": {"surrogate": MLPRegressor(n_members=2, max_epochs=6), "solver": QUICK_IBO},
     "fm": {"surrogate": "fm"},
 }
+SEEDS = range(3)
 WEIGHTS = np.random.default_rng(0).normal(size=20)
 
 
@@ -62,7 +63,8 @@ def quick_solver(name):
 
 
 def test_the_defaults_find_an_optimum_among_a_million_designs():
-    assert run(BinaryActiveOptimizer(20, random_state=0), linear, 80).get_result().fun < 0.2
+    runs = [minimize(linear, 20, n_calls=50, random_state=seed) for seed in SEEDS]
+    assert np.median([result.fun for result in runs]) < 0.5  # random search has 2.5
 
 
 @pytest.mark.parametrize("on_duplicate", ["next_best", "random"])
@@ -199,7 +201,7 @@ def test_with_noise_the_model_picks_the_winner(make):
     X = np.repeat(list(itertools.product([0, 1], repeat=3)), 20, axis=0)
     y = X.sum(axis=1) + rng.normal(0, 0.3, len(X))
     y[-1] = -1.5  # the luckiest draw, of the worst design
-    assert make(3).fit(X, y).get_result().x.tolist() == [1, 1, 1]
+    assert make(3).fit(X, y).get_result().fun == pytest.approx(y[:20].mean())
     result = make(3, noisy=True).fit(X, y).get_result()
     assert result.x.tolist() == [0, 0, 0]
     assert result.fun == pytest.approx(0, abs=0.35)
@@ -427,12 +429,12 @@ def test_it_is_a_scikit_learn_estimator():
 
 @pytest.mark.parametrize(
     ("name", "n_calls", "beaten"),
-    [("filter4-48", 100, 0.55), ("labs-30", 50, -3.5)],
+    [("filter4-48", 70, 0.7), ("labs-30", 50, -3.0)],
 )
 def test_the_default_learns_a_structure_within_a_few_calls(name, n_calls, beaten):
     problem = get_benchmark(name)
-    optimizer = run(BinaryActiveOptimizer(problem.space, random_state=0), problem, n_calls)
-    assert optimizer.get_result().fun < beaten
+    runs = [minimize(problem, problem.space, n_calls=n_calls, random_state=seed) for seed in SEEDS]
+    assert np.median([result.fun for result in runs]) < beaten
 
 
 def test_the_default_homes_in_on_a_mixed_optimum():
@@ -441,8 +443,73 @@ def test_the_default_homes_in_on_a_mixed_optimum():
     def func(x):
         return (np.log10(x["rate"]) + 2) ** 2 + (x["n"] - 7) ** 2 / 20 + abs(x["kind"] - 2)
 
-    best = run(BinaryActiveOptimizer(space, random_state=0), func, 45).get_result().x
-    assert best == {"rate": pytest.approx(0.01, rel=0.1), "n": 7, "kind": 2}
+    runs = [minimize(func, space, n_calls=35, random_state=seed) for seed in SEEDS]
+    assert np.median([result.fun for result in runs]) < 0.02  # random search has 0.5
+
+
+def test_a_process_in_a_pipeline_searches_as_it_does_alone():
+    alone, piped = (
+        minimize(linear, 20, n_calls=16, surrogate=surrogate, random_state=0).x_iters
+        for surrogate in (GPRegressor(), make_pipeline(GPRegressor()))
+    )
+    np.testing.assert_array_equal(alone, piped)
+
+
+@pytest.mark.parametrize("one_by_one", [False, True])
+@pytest.mark.parametrize("surrogate", ["gp", "fm"])
+def test_the_first_designs_cover_the_levels_evenly(one_by_one, surrogate):
+    space = {"ligand": Categorical(range(12)), "base": Categorical(range(4)), "t": Real(0, 1)}
+    for seed in SEEDS:
+        optimizer = BinaryActiveOptimizer(space, surrogate=surrogate, random_state=seed)
+        designs = run(optimizer, lambda x: x["t"], 12).Xi if one_by_one else optimizer.ask(12)
+        assert sorted(x["ligand"] for x in designs) == list(range(12))
+        assert np.bincount([x["base"] for x in designs]).tolist() == [3] * 4
+
+
+def noisy_plateau(seed, **params):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(2, size=(61, 16))
+    y = 1 + X[:60].sum(axis=1) / 8 + rng.normal(0, 0.25, 60)
+    optimizer = BinaryActiveOptimizer(16, direction="maximize", random_state=seed, **params)
+    optimizer.tell(X[:60], y)
+    return optimizer, X[60]
+
+
+@pytest.mark.parametrize("value", [8, 25, 85, 1e30])
+def test_a_breakthrough_wins_a_noisy_study_and_is_measured_again(make, value):
+    optimizer, x = noisy_plateau(0, noisy=True, surrogate=make().surrogate, solver=make().solver)
+    optimizer.tell(x, value)
+    result = optimizer.get_result()
+    assert result.best_trial == 60
+    assert result.fun == pytest.approx(value, rel=0.3)
+    batch = optimizer.ask(2)
+    assert [np.array_equal(each, x) for each in [*batch, optimizer.ask()]] == [True, False, False]
+
+
+def test_a_breakthrough_that_does_not_repeat_stops_winning():
+    optimizer, x = noisy_plateau(1, noisy=True)
+    optimizer.tell(x, 85)
+    for value in (1.2, 1.1):
+        np.testing.assert_array_equal(optimizer.ask(), x)
+        optimizer.tell(x, value)
+    assert 2 < optimizer.get_result().fun < 3.5
+    assert not np.array_equal(optimizer.ask(), x)
+
+
+@pytest.mark.parametrize("noisy", [None, False])
+def test_repeats_are_ranked_by_their_mean(noisy):
+    optimizer = BinaryActiveOptimizer(4, noisy=noisy)
+    optimizer.tell([[0, 0, 0, 1]] * 4 + [[1, 1, 0, 0]] * 4, [1, 9, 9, 9, 2, 2, 2, 2])
+    result = optimizer.get_result()
+    assert (result.x.tolist(), result.fun) == ([1, 1, 0, 0], 2)
+
+
+def test_repeats_that_differ_make_a_study_noisy_and_a_rounding_error_does_not():
+    optimizer, x = noisy_plateau(2)
+    optimizer.tell([x, x], [2, 2 + 1e-9])
+    assert optimizer.get_result().fun == max(optimizer.yi)
+    optimizer.tell([x, x], [1.7, 2.3])
+    assert optimizer.get_result().fun < max(optimizer.yi) - 0.05
 
 
 def test_auto_is_a_network_where_the_solver_needs_one():

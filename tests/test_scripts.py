@@ -12,7 +12,7 @@ import pytest
 from dwave.samplers import SimulatedAnnealingSampler
 from sklearn.linear_model import Ridge
 
-from binopt._method import SOLVERS, SURROGATES, make_parts
+from binopt._strategies._parts import SOLVERS, SURROGATES, make_parts
 from binopt.solvers import DimodSolver
 from binopt.space import Space
 

@@ -3,7 +3,6 @@
 import json
 import linecache
 import pickle
-import resource
 import shutil
 import sqlite3
 import subprocess
@@ -12,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
@@ -24,9 +23,11 @@ from sklearn.linear_model import LinearRegression
 
 import binopt
 from binopt import SpaceExhausted
+from binopt._study._file import sqlite_uri
 from binopt.constraints import Count, Linear
 from binopt.solvers import LocalSearchSolver
 from binopt.space import Binary, Categorical, Integer, Real, Space
+from binopt.surrogates import FactorizationMachineRegressor, SurrogateMixin
 
 ROOT = Path(__file__).parent.parent
 UNMODELLED = {"surrogate": LinearRegression(), "n_initial_points": 999}
@@ -243,6 +244,46 @@ def test_lambdas_work_with_a_store_and_workers_and_only_text_is_stored(path):
     assert bytes not in map(type, cells)
 
 
+@pytest.mark.parametrize("surrogate", ["fm", FactorizationMachineRegressor(rank=3)])
+def test_a_reopened_study_keeps_every_parameter_that_is_not_passed(path, surrogate):
+    settings = {"direction": "maximize", "noisy": True, "constraints": [Count(1, high=3)]}
+    first = binopt.BinaryActiveOptimizer(8, surrogate=surrogate, storage=path, **settings)
+    designs = first.ask(12)
+    first.tell(designs, np.dot(designs, np.arange(8)) + np.arange(12) % 3)
+    for space in (8, None):
+        again = clone(binopt.BinaryActiveOptimizer(space, storage=path))
+        assert again.surrogate_.get_params() == first.surrogate_.get_params()
+        assert again.get_result().fun == first.get_result().fun
+        assert again.get_result().is_estimate
+        np.testing.assert_array_equal(again.suggest(), first.suggest())
+    binopt.BinaryActiveOptimizer(storage=path, noisy=False).ask()
+    assert binopt.BinaryActiveOptimizer(storage=path).get_result().fun == max(first.yi)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.array])
+def test_a_table_that_each_run_of_a_script_tells_is_recorded_once(path, form, caplog):
+    X, y = np.eye(6)[[0, 1, 2, 2, 3, 4, 2]], [5, 6, 7, 7, None, 8, 7]
+    for n_rows in (5, 5, 7):
+        Optimizer(6, storage=path).tell(form(X[:n_rows]), y[:n_rows])
+    optimizer = Optimizer(storage=path)
+    np.testing.assert_array_equal(optimizer.yi, np.array(y, dtype=float))
+    assert "already has 5 of these 7" in caplog.text
+    optimizer.tell(X[0], 5)
+    optimizer.tell(X[[1, 1]], [6, 6])
+    assert optimizer.yi[7:] == [5, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("file", "uri"),
+    [
+        (PureWindowsPath(r"\\server\share\a b.db"), "file:////server/share/a%20b.db"),
+        (PureWindowsPath(r"C:\runs\a#.db"), "file:///C:/runs/a%23.db"),
+    ],
+)
+def test_the_uri_of_a_windows_path_has_no_host(file, uri):
+    assert sqlite_uri(file) == uri
+
+
 def test_mistakes_about_the_file_are_named_and_make_none(path):
     with pytest.raises(FileNotFoundError, match="no study"):
         Optimizer(storage=path).ask()
@@ -278,7 +319,7 @@ def test_a_file_that_is_swapped_while_in_use_is_not_written_to(path):
         optimizer.tell(x, 1)
 
 
-class Remembering(LinearRegression):
+class Remembering(SurrogateMixin, LinearRegression):
     """Like a warm start, depends on its earlier fits."""
 
     n_fits = 0
@@ -381,6 +422,7 @@ def test_a_value_told_by_hand_during_an_evaluation_is_kept_with_the_runs(path):
 
 @contextmanager
 def files_limited_to(n_bytes):
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, limits[1]))
     try:
@@ -415,6 +457,7 @@ def test_a_full_disk_is_named(path, monkeypatch):
 
 
 def test_a_full_disk_ends_a_run_with_the_value_that_it_could_not_keep(path):
+    resource = pytest.importorskip("resource")
     limits, calls = resource.getrlimit(resource.RLIMIT_FSIZE), []
 
     def func(x):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from binopt._targets import Targets
+from binopt._models._targets import Targets
 
 any_values = st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20)
 

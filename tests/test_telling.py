@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
 
 from binopt import BinaryActiveOptimizer, SpaceExhausted
-from binopt.space import Binary, Categorical
+from binopt.constraints import Linear
+from binopt.space import Binary, Categorical, Real
 
 
 def unmodelled(space=4, **params):
@@ -322,12 +323,55 @@ def test_values_in_another_order_than_their_trial_numbers_are_refused():
 
 @pytest.mark.parametrize("method", ["tell", "fit"])
 @pytest.mark.parametrize("dtype", [float, "Int64", object])
-def test_blanks_in_a_column_are_failures_and_warn_but_not_in_an_array(method, dtype):
+def test_a_blank_in_a_column_is_not_measured_yet_and_in_an_array_a_failure(method, dtype):
     optimizer, table = unmodelled(2), runs([3, None, 2]).astype({"y": dtype})
     record = getattr(optimizer, method)
-    with pytest.warns(UserWarning, match="1 blank.*dropna.*to_numpy") as caught:
-        record(table, table["y"])
-    assert caught[0].filename == __file__
-    np.testing.assert_array_equal(optimizer.yi, [3, np.nan, 2])
+    record(table, table["y"])
+    assert (np.array(optimizer.Xi).tolist(), optimizer.yi) == ([[0, 1], [1, 1]], [3, 2])
     record(table, table["y"].to_numpy())
     np.testing.assert_array_equal(optimizer.yi[-3:], [3, np.nan, 2])
+
+
+def test_a_pending_design_with_a_blank_stays_pending():
+    optimizer = unmodelled()
+    optimizer.tell(optimizer.ask(3), pd.Series([1, None, 2]))
+    assert list(optimizer.pending) == [1]
+
+
+@pytest.mark.parametrize("block", [Real(0.1, 0.3, shape=3), Real(1e-9, 7, log=True, shape=3)])
+@pytest.mark.parametrize("single", [np.float32, lambda x: torch.tensor(x, dtype=torch.float32)])
+def test_a_design_in_single_precision_is_the_one_that_was_asked_for(block, single):
+    optimizer = unmodelled(block)
+    designs = optimizer.ask(4)
+    optimizer.tell(single(designs[0]), 1)
+    optimizer.tell(single(designs[1]), 2, trial=1)
+    optimizer.tell(single(designs[1]), 3, replace=True)
+    optimizer.cancel(single(designs[2]))
+    assert (list(optimizer.pending), optimizer.yi) == ([3], [1, 3])
+    np.testing.assert_array_equal(optimizer.Xi, designs[:2])
+
+
+def test_a_nearby_design_is_not_taken_for_the_pending_one():
+    optimizer = unmodelled(Real(1e6, 1e6 + 0.05))
+    x = optimizer.ask()
+    optimizer.tell(1e6 + (x - 1e6) / 2, 1)
+    assert list(optimizer.pending) == [0]
+
+
+def test_a_trial_that_cannot_win_is_named_with_its_rule(caplog):
+    rule = Linear(1, low=1, high=1)
+    optimizer = unmodelled(Real(0, 1, shape=3), constraints=[rule])
+    optimizer.tell([[0.333, 0.333, 0.333], [0.5, 0.5, 0.25], [1, 0, 0]], [1, 0, 2])
+    result = optimizer.get_result()
+    assert (result.fun, result.excluded) == (1, {1: repr(rule)})
+    assert "Trial 1" in caplog.text
+    assert "trial 1: Linear" in repr(result)
+
+
+def test_an_optimizer_and_its_result_can_be_pickled_with_a_lambda():
+    optimizer = unmodelled(constraints=[lambda x: x[0] == 1])
+    optimizer.tell(optimizer.ask(2), [1, 2])
+    copy, result = pickle.loads(pickle.dumps([optimizer, optimizer.get_result()]))
+    assert [x[0] for x in copy.ask(8)] == [1] * 6
+    assert result.fun == 1
+    assert {"to_dataframe", "near_optimal", "fun"} <= set(dir(result))

@@ -11,7 +11,6 @@ from sklearn.utils import check_scalar
 
 from binopt._execution import FunctionTask, make_pool
 from binopt._execution._run import MAX_JOBS, Callback, Run
-from binopt._inputs import read_designs, warn_of_blanks
 from binopt._optimizer import BinaryActiveOptimizer
 from binopt._study import Result
 from binopt.space import Design, Rows, SpaceLike
@@ -95,7 +94,6 @@ def minimize(
 
     optimizer = BinaryActiveOptimizer(space, **optimizer_parameters)
     optimizer.solver_  # noqa: B018, so that wrong parameters cost no evaluation
-    warn_of_blanks(y0)
     first = _start_from(optimizer, x0, y0, n_calls)
     return Run(optimizer, pool, n_calls, n_jobs, callbacks, verbose).complete(first)
 
@@ -115,10 +113,9 @@ def _start_from(optimizer: BinaryActiveOptimizer, x0: Any, y0: Any, n_calls: int
     if x0 is None:
         return None
     if y0 is not None:
-        reports = optimizer._reports(x0, y0)
-        optimizer.study_.record(reports, skip_known=True, **optimizer._column_notes(x0))
+        optimizer.tell_known(x0, y0)
         return None
-    rows, _ = read_designs(x0, optimizer.space_, optimizer._current().columns)
+    rows = optimizer.rows_of(x0)
     if len(rows) > n_calls:
         raise ValueError(f"x0 has {len(rows)} designs to evaluate, but n_calls is {n_calls}.")
     return rows

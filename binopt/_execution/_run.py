@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 from binopt._execution import Outcome, Pool, SetupError, WorkerNotStarted
 from binopt._inputs import read_values
 from binopt._optimizer import BinaryActiveOptimizer, SpaceExhausted
-from binopt._study import Report, Result, Trial, best_index
+from binopt._study import Report, Result, Trial
 from binopt.space import NoFeasibleDesign, Rows
 
 Callback = Callable[[Result], bool | None]
@@ -222,9 +222,8 @@ class Run:
         progress = self._progress if time.monotonic() >= self._progress_due else None
         if not (self._verbose or progress):
             return
-        values = self._history.values
-        index = best_index(self._history, self._optimizer.direction, values)
-        best = "no value yet" if index is None else f"best {values[index]:.6g}"
+        result = self._history.result()
+        best = f"best {result.fun:.6g}" if result.success else "no value yet"
         bar.set_postfix_str(best, refresh=False)
         bar.update(self._n_made - bar.n)
         if progress:

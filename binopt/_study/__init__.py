@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# `Result` is SciPy's kind, which takes longer to load than most commands take to run.
+# `Result` needs scipy.optimize, which takes longer to load than most commands take to run.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

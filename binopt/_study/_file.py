@@ -7,12 +7,13 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 APPLICATION_ID = int.from_bytes(b"bino")
 FORMAT = 1
-PATIENCE = 600  # seconds to wait for another process's lock
+LOCK_TIMEOUT = 600  # seconds to wait for another process's lock
 FIELDS = "trial, row, state, value, error, info, asked_at, told_at, run"
 SCHEMA = [
     f"PRAGMA application_id = {APPLICATION_ID}",
@@ -31,7 +32,7 @@ T = TypeVar("T")
 _to_json = json.JSONEncoder(default=repr).encode  # damage can turn any field into bytes
 
 
-class Damage(Exception):
+class Damaged(Exception):
     """Raised in a transaction that reads what no version of binopt has written."""
 
 
@@ -44,7 +45,7 @@ class Transaction:
     def check_structure(self) -> None:
         (verdict,) = self._connection.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
-            raise Damage(verdict.splitlines()[-1])
+            raise Damaged(verdict.splitlines()[-1])
 
     def note(self, name: str, required: bool = True) -> Any:
         """Return a note, or None if it is not `required` and was never written."""
@@ -53,28 +54,30 @@ class Transaction:
         if found and _checksum(found[:2]) == found[2]:
             return json.loads(found[1])
         if found or required:
-            raise Damage(f"its {name} cannot be read")
+            raise Damaged(f"its {name} cannot be read")
         return None
 
     def set_notes(self, notes: dict[str, Any]) -> None:
         pairs = ((name, json.dumps(value)) for name, value in notes.items())
-        self._connection.executemany("REPLACE INTO notes VALUES (?, ?, ?)", _sealed(pairs))
+        self._connection.executemany("REPLACE INTO notes VALUES (?, ?, ?)", _with_checksums(pairs))
 
     def entries(self, start: int) -> list[Sequence[Any]]:
         """Return the `FIELDS` of the log's entries from number `start` on."""
         (last,) = self._connection.execute("SELECT coalesce(max(entry), -1) FROM log").fetchone()
         if last + 1 < start:
-            raise Damage("it has lost entries since it was opened")
+            raise Damaged("it has lost entries since it was opened")
         query = f"SELECT entry, {FIELDS}, checksum FROM log WHERE entry >= ? ORDER BY entry"
         records = self._connection.execute(query, [start]).fetchall()
         for expected, record in enumerate(records, start):
             if record[0] != expected or _checksum(record[:-1]) != record[-1]:
-                raise Damage(f"entry {expected} of its log is missing or altered")
+                raise Damaged(f"entry {expected} of its log is missing or altered")
         return [record[1:-1] for record in records]
 
     def append(self, start: int, entries: Iterable[Sequence[Any]]) -> None:
         records = ((number, *fields) for number, fields in enumerate(entries, start))
-        self._connection.executemany(f"INSERT INTO log VALUES ({'?, ' * 10}?)", _sealed(records))
+        self._connection.executemany(
+            f"INSERT INTO log VALUES ({'?, ' * 10}?)", _with_checksums(records)
+        )
 
 
 class StudyFile:
@@ -135,8 +138,8 @@ class StudyFile:
         return Transaction(connection)
 
     def _transact(self, work: Callable[[sqlite3.Connection], T], lock: str, mode: str = "rw") -> T:
-        uri = f"{self.path.as_uri()}?mode={mode}"
-        for _ in range(PATIENCE):  # in short waits, since Ctrl-C cannot end one
+        uri = f"{sqlite_uri(self.path)}?mode={mode}"
+        for _ in range(LOCK_TIMEOUT):  # in short waits, since Ctrl-C cannot end one
             try:
                 connection = sqlite3.connect(uri, timeout=1, isolation_level=None, uri=True)
                 with closing(connection), connection:
@@ -145,10 +148,10 @@ class StudyFile:
                     connection.execute("PRAGMA fullfsync = ON")  # macOS's fsync stops at the drive
                     connection.execute(f"BEGIN {lock}")
                     return work(connection)
-            except (sqlite3.DatabaseError, Damage, UnicodeDecodeError) as error:
+            except (sqlite3.DatabaseError, Damaged, UnicodeDecodeError) as error:
                 if error_code(error) != sqlite3.SQLITE_BUSY:
                     raise self._explained(error) from error
-        raise TimeoutError(f"Another process has kept {self.name} locked for {PATIENCE} s.")
+        raise TimeoutError(f"Another process has kept {self.name} locked for {LOCK_TIMEOUT} s.")
 
     def _explained(self, error: Exception) -> Exception:
         if not self.path.exists() and error_code(error) == sqlite3.SQLITE_CANTOPEN:
@@ -165,6 +168,11 @@ class StudyFile:
         return OSError(f"Cannot use {self.name}: {error}.")
 
 
+def sqlite_uri(path: PurePath) -> str:
+    """Return the URI of a file. SQLite allows no host, so a Windows share is file:////server/…."""
+    return "file:///" + quote(os.fsencode(path.as_posix().removeprefix("/")), safe="/:")
+
+
 def error_code(error: Exception) -> int:
     """Return SQLite's primary result code, or 0 for an error that is not SQLite's own."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -175,5 +183,5 @@ def _checksum(fields: Sequence[Any]) -> int:
     return zlib.crc32(_to_json(fields).encode())
 
 
-def _sealed(records: Iterable[Sequence[Any]]) -> Iterable[Sequence[Any]]:
+def _with_checksums(records: Iterable[Sequence[Any]]) -> Iterable[Sequence[Any]]:
     return ((*record, _checksum(record)) for record in records)

@@ -1,5 +1,7 @@
 """The present state of a study, worked out from its log at a constant cost for each entry."""
 
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,26 +13,34 @@ from binopt._study._trial import Trial
 class Index:
     """What the first `n_entries` entries of a log add up to."""
 
-    def __init__(self, n_columns: int) -> None:
+    def __init__(self) -> None:
         self.n_entries = 0
         self.trials: list[Trial] = []
-        self.told: list[Trial] = []
         self.pending: dict[int, Trial] = {}
         self.pending_by_key: dict[bytes, list[int]] = {}
         self.taken: set[bytes] = set()
-        self.feasible = np.empty(0, dtype=bool)  # of the first `rows`; the history fills it in
-        self.n_complete = self.n_corrections = self.n_calls = 0
-        self._places: dict[int, int] = {}  # of each told trial in `told`
-        self._holders: dict[bytes, int] = {}  # how many trials keep each of `taken` there
-        self._rows, self._values = np.empty((0, n_columns)), np.empty(0)
+        self.n_complete = self.n_calls = 0
+        self.n_additions = self.n_corrections = 0  # to the told trials
+        self._told: dict[int, Trial] = {}
+        self._told_list: list[Trial] | None = []
+        self._n_holders: Counter[bytes] = Counter()  # trials, for each class key in `taken`
+        self._columns: dict[str, NDArray[Any]] = {}
 
     @property
-    def rows(self) -> NDArray[np.float64]:
-        return _read_only(self._rows[: len(self.told)])
+    def told(self) -> list[Trial]:
+        if self._told_list is None:
+            self._told_list = list(self._told.values())
+        return self._told_list
 
-    @property
-    def values(self) -> NDArray[np.float64]:
-        return _read_only(self._values[: len(self.told)])
+    def column(self, name: str, compute: Callable[[list[Trial]], NDArray[Any]]) -> NDArray[Any]:
+        """Return ``compute(told)``, read-only. Only trials told since the last call are passed."""
+        known = self._columns.get(name)
+        if known is None or len(known) < len(self.told):
+            new = compute(self.told[0 if known is None else len(known) :])
+            known = new if known is None else np.concatenate([known, new])
+            known.flags.writeable = False
+            self._columns[name] = known
+        return known
 
     def add(self, trial: Trial) -> None:
         """Take in the next entry: a new trial, or a later state of an old one."""
@@ -41,8 +51,7 @@ class Index:
             self.trials[trial.number] = trial
         self._count(trial, 1)
         self._track_pending(trial)
-        if trial.is_told:
-            self._place(trial)
+        self._track_told(trial)
         self.n_entries += 1
 
     def _count(self, trial: Trial, step: int) -> None:
@@ -50,8 +59,8 @@ class Index:
             return
         self.n_complete += step * (trial.state == "complete")
         self.n_calls += step * (trial.run is not None)
-        self._holders[trial.class_key] = self._holders.get(trial.class_key, 0) + step
-        if self._holders[trial.class_key]:
+        self._n_holders[trial.class_key] += step
+        if self._n_holders[trial.class_key]:
             self.taken.add(trial.class_key)
         else:
             self.taken.remove(trial.class_key)
@@ -66,24 +75,15 @@ class Index:
             if not self.pending_by_key[trial.key]:
                 del self.pending_by_key[trial.key]
 
-    def _place(self, trial: Trial) -> None:
-        place = self._places.setdefault(trial.number, len(self.told))
-        if place < len(self.told):
-            self.told[place] = trial
+    def _track_told(self, trial: Trial) -> None:
+        if trial.number in self._told:
             self.n_corrections += 1
-            self._values = self._values.copy()  # views of it have been given out
+            self._told_list, self._columns = None, {}
+        elif trial.is_told:
+            self.n_additions += 1
+            if self._told_list is not None:
+                self._told_list.append(trial)
+        if trial.is_told:
+            self._told[trial.number] = trial
         else:
-            self.told.append(trial)
-            if place == len(self._values):
-                self._rows, self._values = _grown(self._rows), _grown(self._values)
-            self._rows[place] = trial.row
-        self._values[place] = trial.value
-
-
-def _grown(array: NDArray[Any]) -> NDArray[Any]:
-    return np.concatenate([array, np.empty((len(array) // 2 + 8, *array.shape[1:]))])
-
-
-def _read_only(view: NDArray[Any]) -> NDArray[Any]:
-    view.flags.writeable = False
-    return view
+            self._told.pop(trial.number, None)

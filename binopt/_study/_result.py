@@ -1,15 +1,17 @@
 """The result that users get."""
 
 import copy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult
 
-from binopt._study import Study
-from binopt._study._ranking import best_index, near_optimal_places
-from binopt._study._text import facts_lines, facts_of, facts_table
-from binopt.space import Design, Values
+from binopt._inputs import unused_name
+from binopt._study._goal import Goal
+from binopt._study._history import History
+from binopt._study._ranking import best_index, first_apart
+from binopt._study._text import facts_lines, facts_table
+from binopt.space import Design, Values, as_plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +25,7 @@ class Result(OptimizeResult):
     x : design
         The best design that keeps the constraints.
     fun : float
-        Its value; in a noisy study, the model's estimate of it.
+        Its value: the mean of its repeats, or in a noisy study the model's estimate.
     best_trial : int
         Its trial number.
     x_iters : list of designs
@@ -33,7 +35,11 @@ class Result(OptimizeResult):
     func_vals : ndarray
         Their values, with NaN for a failure.
     scores : ndarray
-        What they are ranked by: `func_vals`, or in a noisy study the model's estimates.
+        What they are ranked by: `func_vals`, the means of repeats, or the model's estimates.
+    feasible : ndarray of bool
+        Whether each may win.
+    excluded : dict
+        The rule that keeps a trial from winning, by trial number.
     trials : list of int
         Their trial numbers.
     infos : list
@@ -44,6 +50,8 @@ class Result(OptimizeResult):
         When each was asked for (NaN if it was not) and told, in seconds since 1970.
     nfev : int
         How many there are.
+    n_initial : int
+        How many of them were first designs, which come before any model.
     success : bool
         Whether any is feasible and has a value. If not, `x` and `best_trial` are None, `fun` NaN.
     direction : {"minimize", "maximize"}
@@ -54,7 +62,7 @@ class Result(OptimizeResult):
 
     @property
     def is_estimate(self) -> bool:
-        """Whether `fun` and `scores` are a model's estimates, as in a noisy study."""
+        """Whether `fun` and `scores` are estimates from noisy values, and not the values told."""
         return not np.array_equal(self.scores, self.func_vals, equal_nan=True)
 
     def to_dataframe(self, *, details: bool = False) -> "pd.DataFrame":
@@ -103,7 +111,10 @@ class Result(OptimizeResult):
         return self.space.inverse_transform(self.rows[places])
 
     def _unused_name(self, name: str) -> str:
-        return self._unused_name(name + "_") if name in self.site_names else name
+        return unused_name(name, self.site_names)
+
+    def __dir__(self) -> list[str]:
+        return [*self, *(name for name in vars(Result) if not name.startswith("_"))]
 
     def __repr__(self) -> str:
         return "Result\n" + facts_lines(facts_of(self))
@@ -113,27 +124,72 @@ class Result(OptimizeResult):
         return f'<div class="tex2jax_ignore mathjax_ignore">{facts_table(facts_of(self))}</div>'
 
 
-def summarize(history: Study, direction: str, scores: Values) -> Result:
+def summarize(history: History, goal: Goal, scores: Values, columns: list[Any] | None) -> Result:
     """Return the result in which the feasible told design with the best of `scores` wins."""
-    x, fun = None, np.nan
-    if (best := best_index(history, direction, scores)) is not None:
-        x, fun = history.space.inverse_transform(history.rows[[best]])[0], float(scores[best])
+    told, designs = history.told, history.space.inverse_transform(history.rows)
+    best = best_index(goal.sign * scores, history.feasible)
+    broken = zip(told, history.broken_rules, strict=True)
     return Result(
-        x=x,
-        fun=fun,
-        best_trial=None if best is None else history.told[best].number,
-        x_iters=history.space.inverse_transform(history.rows),
+        x=None if best is None else copy.deepcopy(designs[best]),
+        fun=np.nan if best is None else float(scores[best]),
+        best_trial=None if best is None else told[best].number,
+        x_iters=designs,
         rows=history.rows,
         func_vals=history.values.copy(),
         scores=scores,
-        trials=[trial.number for trial in history.told],
-        infos=[None if trial.info is None else copy.deepcopy(trial.info) for trial in history.told],
-        errors=[trial.error for trial in history.told],
-        asked_at=np.array([trial.asked_at for trial in history.told], dtype=float),
-        told_at=np.array([trial.told_at for trial in history.told], dtype=float),
-        nfev=len(scores),
+        feasible=history.feasible,
+        excluded={trial.number: rule for trial, rule in broken if rule},
+        trials=[trial.number for trial in told],
+        infos=[None if trial.info is None else copy.deepcopy(trial.info) for trial in told],
+        errors=[trial.error for trial in told],
+        asked_at=np.array([trial.asked_at for trial in told], dtype=float),
+        told_at=np.array([trial.told_at for trial in told], dtype=float),
+        nfev=len(told),
+        n_initial=0,
         success=best is not None,
-        direction=direction,
+        direction=goal.direction,
         space=history.space,
-        site_names=list(history.columns or history.space.site_names),
+        site_names=list(columns or history.space.site_names),
     )
+
+
+def near_optimal_places(
+    result: Result, rtol: float, atol: float, min_distance: float, limit: int | None = None
+) -> list[int]:
+    """Return the places among the told of the first `limit` designs of `Result.near_optimal`."""
+    if not (rtol >= 0 and atol >= 0 and min_distance > 0):
+        raise ValueError("rtol and atol must be 0 or more, and min_distance above 0.")
+    space, gaps = result.space, np.abs(result.scores - result.fun)
+    close = np.flatnonzero(gaps <= atol + rtol * abs(result.fun))
+    close = close[np.argsort(gaps[close], kind="stable")]
+    close = close[result.feasible[close]]
+    rows, n = result.rows[close], len(close) if limit is None else limit
+    if min_distance <= 1 and space.size < np.inf:  # without reals, to differ is to be a site apart
+        return close[space.first_new(rows, n, set())].tolist()
+    return close[first_apart(space, rows, n, min_distance)].tolist()
+
+
+def facts_of(result: Result) -> dict[str, str]:
+    """Return what a summary says, line by line."""
+    failed = np.flatnonzero(np.isnan(result.func_vals))
+    facts = {"best": "none: no design is feasible and has a value"}
+    if result.success:
+        kind = "lowest" if result.direction == "minimize" else "highest"
+        kind += " estimate" if result.is_estimate else " value"
+        facts["best"] = f"{result.fun:.10g} in trial {result.best_trial} (the {kind})"
+        facts["x"] = repr(as_plain(result.x))
+    facts["evaluations"] = f"{result.nfev:,}" + f", {len(failed):,} failed" * bool(len(failed))
+    if result.success:
+        n_since = result.nfev - 1 - result.trials.index(result.best_trial)
+        facts["evaluations"] += f"; {n_since:,} since the best"
+    if len(values := np.sort(np.delete(result.func_vals, failed))):
+        median = values[(len(values) - 1) // 2] / 2 + values[len(values) // 2] / 2
+        facts["values"] = f"{values[0]:.6g} to {values[-1]:.6g}, median {median:.6g}"
+    if len(failed):
+        reason = result.errors[failed[-1]] or "no reason given"
+        facts["last failure"] = f"trial {result.trials[failed[-1]]}: {reason}"
+    if result.excluded:
+        named = [f"trial {number}: {rule}" for number, rule in result.excluded.items()]
+        facts["cannot win"] = "; ".join(named)
+    facts["space"] = repr(result.space)
+    return facts | ({"ended": result.message} if "message" in result else {})

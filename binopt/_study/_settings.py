@@ -2,7 +2,16 @@
 
 import json
 import textwrap
+from collections.abc import Collection
 from typing import Any
+
+from binopt.space import Space
+
+
+def check_choice(parameter: str, value: Any, choices: Collection[Any]) -> None:
+    """Raise unless `value` is one of `choices`."""
+    if value not in list(choices):
+        raise ValueError(f"Unknown {parameter} {value!r}; choose from {list(choices)}.")
 
 
 def functions_in(description: dict[str, Any]) -> list[str]:
@@ -13,6 +22,7 @@ def functions_in(description: dict[str, Any]) -> list[str]:
 
 def check_space(study: str, stored: dict[str, Any], given: dict[str, Any]) -> None:
     """Raise unless the two descriptions are of the same space, naming how they differ."""
+    stored = Space.normalize_description(stored)
     if missing := _lacking(functions_in(stored), functions_in(given)):
         raise ValueError(
             f"{study} was started with the Python function {missing[0]}, as a constraint or as "

@@ -14,7 +14,7 @@ import numpy as np
 from binopt._study._index import Index
 from binopt._study._trial import Report, Trial
 
-# What becomes of a value for a trial that has one. For a bare design, "refuse" is "add".
+# What to do with a value for a trial that has one. Without a trial number, "refuse" is "add".
 IfTold = Literal["refuse", "replace", "add"]
 
 
@@ -29,7 +29,7 @@ class Telling:
     def entries(self, reports: Sequence[Report], designs: Sequence[Trial | None]) -> list[Trial]:
         """Return the trials that change. `designs` has an unnumbered trial for each given row."""
         self._used = {report.number for report in reports if report.number is not None}
-        # Known values claim their trials first, so that none of those is taken for a correction.
+        # Known values are matched first, so that none of their trials is taken for a correction.
         new = [i for i, report in enumerate(reports) if not self._claim_known(report, designs[i])]
         entries = []
         for index in new:
@@ -43,19 +43,27 @@ class Telling:
             entries.append(_told(trial, report))
         return entries
 
-    def _claim_known(self, report: Report, design: Trial | None) -> bool:
-        """Tell whether a report is to be skipped, and if so use up the trial that it repeats."""
+    def known(
+        self, reports: Sequence[Report], designs: Sequence[Trial], used: set[int]
+    ) -> dict[int, Trial]:
+        """Return the trial that each report repeats, by its index. Each is matched at most once."""
+        self._used = set(used)
+        matches = enumerate(map(self._claim_known, reports, designs))
+        return {index: trial for index, trial in matches if trial is not None}
+
+    def _claim_known(self, report: Report, design: Trial | None) -> Trial | None:
+        """Return the told trial that a report repeats, if such reports are to be skipped."""
         if not self._skip_known:
-            return False
+            return None
         if report.number is not None:
             trial = self._now.trials[report.number]
-            return trial.is_told and self._has_had(trial, report.value)
+            return trial if trial.is_told and self._has_had(trial, report.y) else None
         assert design is not None
         for trial in self._unused_told(design):
-            if self._has_had(trial, report.value):
+            if self._has_had(trial, report.y):
                 self._used.add(trial.number)
-                return True
-        return False
+                return trial
+        return None
 
     def _by_number(self, trial: Trial) -> Trial:
         if trial.is_told and self._if_told == "refuse":
@@ -118,13 +126,13 @@ def _only(told: list[Trial], index: int) -> Trial:
 
 
 def _told(trial: Trial, report: Report) -> Trial:
-    failed, info = not math.isfinite(report.value), trial.info
-    if info == {"error": trial.error}:  # a run's copy of the reason must not outlive the reason
+    failed, info = not math.isfinite(report.y), trial.info
+    if info == {"error": trial.error}:  # a run's copy of the reason changes with the reason
         info = {"error": report.error} if failed and report.error else None
     return dataclasses.replace(
         trial,
         state="failed" if failed else "complete",
-        value=np.nan if failed else float(report.value),
+        value=np.nan if failed else report.y,
         error=report.error if failed else None,
         info=info if report.info is None else _json_copy(report.info),
         told_at=time.time(),

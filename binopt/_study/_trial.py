@@ -1,11 +1,11 @@
-"""One design, and what is said of it."""
+"""One evaluation of a design, and the report of its result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 
-from binopt.space import Rows
+from binopt.space import Rows, Space
 
 State = Literal["complete", "failed", "pending", "cancelled"]
 STATES = get_args(State)
@@ -31,13 +31,27 @@ class Trial:
     def is_told(self) -> bool:
         return self.state in ("complete", "failed")
 
+    def restarted(self, run: int) -> "Trial":
+        """Return this failed trial as a pending one of `run`."""
+        info = None if self.info == {"error": self.error} else self.info
+        return replace(self, state="pending", error=None, info=info, told_at=None, run=run)
+
 
 @dataclass(frozen=True)
 class Report:
-    """A value to record for a trial's number, a design, or both. NaN or ±inf is a failure."""
+    """A result to record for a trial's number, a design, or both.
 
-    value: float
+    `y` is what the simulator returned. None, NaN or an infinity is a failure.
+    """
+
+    y: Any
     number: int | None = None
     row: Rows | None = None
     info: Any = None
     error: str | None = None
+
+
+def new_trials(rows: Rows, space: Space) -> list[Trial]:
+    """Return a pending trial for each row, as yet without a number."""
+    keyed = zip(rows, space.keys(rows), space.class_keys(rows), strict=True)
+    return [Trial(-1, row.copy(), key, class_key) for row, key, class_key in keyed]

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from binopt._study import StoredStudy, StudyFile
+from binopt._study import Goal, Study
 from binopt._tables import read_text
 from binopt.cli._study import say, study_argument
 from binopt.space import Binary, Space
@@ -41,7 +41,7 @@ def init(study: str, bits: str | None, space_file: Path | None, **options: Any) 
     method = settings.get("method", {})
     seed = settings.get("seed", secrets.randbits(32))
     _check(space, direction, seed, method)
-    if not StoredStudy.create(StudyFile(study), space, direction, seed, method):
+    if not Study.create(study, space, Goal(direction), seed, method):
         raise ValueError(f"{study} exists already, and is left as it is.")
     say(f"Started {study}, to {direction} over {space}.")
 
@@ -78,4 +78,4 @@ def _check(space: Space, direction: Any, seed: Any, method: Any) -> None:
 
     if not isinstance(method, dict) or method.keys() - set(METHOD):
         raise ValueError(f"[method] is a table that takes {METHOD}, not {method!r}.")
-    BinaryActiveOptimizer(space, **method).solver_  # noqa: B018, checks the parts together
+    BinaryActiveOptimizer(space, **method).check()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from binopt.cli._study import open_history, open_optimizer, say, study_argument
+from binopt.cli._study import open_history, say, study_argument
 
 
 def page_options(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -28,29 +28,25 @@ def report(study: str, output: Path | None, force: bool, no_model: bool) -> None
     history = open_history(study)
     output = output or Path(study).with_suffix(".html")
 
-    from binopt._study import summarize
+    from binopt._optimizer import BinaryActiveOptimizer
     from binopt.plots import check_report_path, write_report
 
     check_report_path(output, force)
-    method, states = history.notes["method"], Counter(trial.state for trial in history.trials)
+    method, states = history.method, Counter(trial.state for trial in history.trials)
     facts = {state: f"{states[state]:,}" for state in ("pending", "cancelled") if states[state]}
     facts["method"] = ", ".join(f"{name} = {value}" for name, value in method.items()) or "default"
     if "surrogate" not in method and not no_model:  # a Python object is not stored
         facts["model"] = "the default, since the file names no surrogate"
     if history.functions:
         facts["not applied"] = f"the study's Python functions: {', '.join(history.functions)}"
-    if method.get("noisy") and not (no_model or history.functions):
-        result = open_optimizer(study).summarize()
-    else:
-        result = summarize(history, history.notes["direction"], history.values.copy())
-        if method.get("noisy"):
-            facts["noisy"] = "designs are ranked by single values here, so the best may be luck"
+    optimizer = BinaryActiveOptimizer.from_study(history)
+    result = optimizer.summarize()
 
     write_report(
         result,
         output,
         model=not no_model,
-        surrogate=method.get("surrogate"),
+        surrogate=method["surrogate"] if isinstance(method.get("surrogate"), str) else None,
         title=Path(study).name,
         facts=facts,
         overwrite=force,

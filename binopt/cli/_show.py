@@ -1,12 +1,12 @@
 """``binopt show``."""
 
 from collections import Counter
-from typing import Any, cast
+from typing import Any
 
 import click
 import numpy as np
 
-from binopt._study import STATES, StoredStudy
+from binopt._study import STATES, Study
 from binopt.cli._columns import as_time
 from binopt.cli._study import gist, open_history, open_optimizer, say, study_argument, to_json
 from binopt.space import Space
@@ -23,29 +23,28 @@ def show(study: str, as_json: bool, estimate: bool) -> None:
     """Show the best design, and how the study stands."""
     if estimate:  # from one reading of the file, since a run may be adding to it
         optimizer = open_optimizer(study)
-        history, scores = cast(StoredStudy, optimizer.study_), optimizer.summarize().scores
+        history, scores = optimizer.study_, optimizer.summarize().scores
     else:
         history, scores = open_history(study), None
-    if history.notes["method"].get("noisy") and not estimate:
+    if history.method.get("noisy") and not estimate:
         say("The study is noisy, so its best value may be luck; see --estimate.")
     if history.functions:
         say(f"The study's Python functions are not applied here: {', '.join(history.functions)}.")
     click.echo(to_json(facts(history, scores)) if as_json else summary(history, scores))
 
 
-def facts(history: StoredStudy, scores: Any = None) -> dict[str, Any]:
-    from binopt._study import best_index
-
+def facts(history: Study, scores: Any = None) -> dict[str, Any]:
     def design(row: Any) -> Any:
         return history.space.inverse_transform(row[None])[0]
 
-    scores, best = history.values if scores is None else scores, None
-    if (index := best_index(history, history.notes["direction"], scores)) is not None:
-        trial = history.told[index]
-        best = {"trial": trial.number, "y": float(scores[index]), "x": design(trial.row)}
+    result = history.result(scores)
+    best = {"trial": result.best_trial, "y": result.fun, "x": result.x} if result.success else None
     counts: Counter[str] = Counter(trial.state for trial in history.trials)
     return {
-        **{name: history.notes[name] for name in ("space", "direction", "seed", "method")},
+        "space": history.description,
+        "direction": history.goal.direction,
+        "seed": history.seed,
+        "method": history.method,
         "counts": {state: counts[state] for state in STATES},
         "best": best,
         "pending": [
@@ -60,7 +59,7 @@ def facts(history: StoredStudy, scores: Any = None) -> dict[str, Any]:
     }
 
 
-def summary(history: StoredStudy, scores: Any = None) -> str:
+def summary(history: Study, scores: Any = None) -> str:
     known = facts(history, scores)
     lines = {
         "space": history.space,

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from binopt._guessing import guess_block
+from binopt._inputs import guess_block
 from binopt._study import STATES
 from binopt._tables import as_name, as_text, normalize, read_grids, read_number, write_atomically
 from binopt.cli._columns import BIT_WORDS, OWN_COLUMNS

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from binopt._study import StoredStudy, StudyFile
+from binopt._study import Study, StudyFile
 from binopt._tables import as_csv, converter, replacing
 
 if TYPE_CHECKING:
@@ -49,21 +49,18 @@ def sheet_writer(
         yield lambda rows: temporary.write_bytes(convert(rows))
 
 
-def open_history(path: str) -> StoredStudy:
+def open_history(path: str) -> Study:
     """Open a study to read or to tell, which needs no model."""
-    return StoredStudy(_existing(path))
+    return Study.open(_existing(path).name)
 
 
 def open_optimizer(path: str) -> "BinaryActiveOptimizer":
     """Open a study with the method that it was started with."""
-    file = _existing(path)
-    settings = file.read(lambda tables: {n: tables.note(n) for n in ("direction", "method")})
+    _existing(path)
 
     from binopt._optimizer import BinaryActiveOptimizer
 
-    return BinaryActiveOptimizer(
-        storage=path, direction=settings["direction"], **settings["method"]
-    )
+    return BinaryActiveOptimizer(storage=path)
 
 
 def _existing(path: str) -> StudyFile:

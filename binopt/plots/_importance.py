@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from binopt._model import Fit
+from binopt._optimizer import BinaryActiveOptimizer
 from binopt._study import Result
 from binopt.plots._cells import Mosaic, is_grid
 from binopt.plots._studies import (
@@ -57,7 +57,9 @@ def plot_importance(
     return draw_importance(model_of(study, result, surrogate, max_samples), result, told, ax)
 
 
-def draw_importance(fit: Fit, result: Result, told: Indices, ax: Axes | None) -> Axes:
+def draw_importance(
+    fit: BinaryActiveOptimizer, result: Result, told: Indices, ax: Axes | None
+) -> Axes:
     space = result.space
     effects = _effects(fit, space, result.rows[told[~np.isnan(result.func_vals[told])]])
 
@@ -82,7 +84,7 @@ def draw_importance(fit: Fit, result: Result, told: Indices, ax: Axes | None) ->
     return ax
 
 
-def _effects(fit: Fit, space: Space, rows: Rows) -> Values:
+def _effects(fit: BinaryActiveOptimizer, space: Space, rows: Rows) -> Values:
     rng = np.random.default_rng(0)
     n = int(np.clip(N_PREDICTIONS // space.n_sites, MIN_DESIGNS, MAX_DESIGNS))
     rows = np.resize(rng.permutation(rows)[:n], (n, space.n_columns))
@@ -95,7 +97,7 @@ def _effects(fit: Fit, space: Space, rows: Rows) -> Values:
             others[:, own] = block.draw((n, block.n_sites), rng)
 
     def predict(rows: Rows) -> Values:
-        return np.clip(fit.predict(rows), -LARGEST, LARGEST).reshape(-1, n)
+        return np.clip(fit.predict_rows(rows), -LARGEST, LARGEST).reshape(-1, n)
 
     before, sites, effects = predict(rows), np.arange(space.n_sites), []
     step = max(1, CHUNK_NUMBERS // rows.size)

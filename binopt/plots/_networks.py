@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from sklearn.pipeline import Pipeline
 
 from binopt._optimizer import BinaryActiveOptimizer
-from binopt.plots._studies import own_fit
 from binopt.plots._style import BLACK, BLUE, GREEN, ORANGE, SHADES, axes, legend, whole_ticks
 from binopt.solvers import IBOSolver
 from binopt.space import Design, Seed, as_space
@@ -109,10 +108,10 @@ def plot_ibo_trace(trace: Any, *, random_state: Seed = 0, ax: Axes | None = None
     Axes
     """
     if isinstance(trace, BinaryActiveOptimizer):
-        fit, solver = own_fit(trace), trace.solver_
+        regressor, solver = trace.surrogate_, trace.solver_
         solver = solver if hasattr(solver, "trace") else IBOSolver()
-        path = solver.trace(fit.surrogate, trace.space_, random_state=random_state)
-        sign = fit.sign
+        path = solver.trace(regressor, trace.space_, random_state=random_state)
+        sign, fit = trace.study_.goal.sign, trace.fit_models().objective
         soft, rounded = (sign * fit.targets.invert(v) for v in (path.soft_values, path.values))
     elif hasattr(trace, "soft_values"):
         sign, soft, rounded = 1, trace.soft_values, trace.values

@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_scalar
 
 from binopt._inputs import check_same_order, read_designs, read_values
-from binopt._model import Fit
+from binopt._optimizer import BinaryActiveOptimizer
 from binopt._study import SIGNS, Result
 from binopt.plots._studies import (
     MAX_SAMPLES,
@@ -78,7 +78,7 @@ def plot_parity(
         name, true = f"{cv}-fold cross-validation", result.func_vals[told]
         predicted = np.full(len(told), np.nan)
         for is_out, fit in folds(model, result, told, cv, surrogate):
-            predicted[is_out] = fit.predict(result.rows[told[is_out]])
+            predicted[is_out] = fit.predict_rows(result.rows[told[is_out]])
     else:
         result = as_result(model)
         name, sign = "held out", SIGNS[result.direction]
@@ -114,7 +114,7 @@ def draw_parity(true: Values, predicted: Values, sign: int, name: str, ax: Axes 
 
 def folds(
     study: Study, result: Result, told: Indices, cv: int, surrogate: Any
-) -> Iterator[tuple[NDArray[np.bool_], Fit]]:
+) -> Iterator[tuple[NDArray[np.bool_], BinaryActiveOptimizer]]:
     """Yield for each fold which of `told` it holds, and a model that is fitted to the others."""
     check_scalar(cv, "cv", Integral, min_val=2)
     rows, true = result.rows[told], result.func_vals[told]

@@ -140,7 +140,7 @@ def _model(study: Study, result: Result, surrogate: Any) -> Iterator[str]:
         is_out, fit = next(folds(study, result, told, N_FOLDS, surrogate))
         true, rows = result.func_vals[told[is_out]], result.rows[told[is_out]]
         sign = SIGNS[result.direction]
-        parity = partial(draw_parity, true, np.ravel(fit.predict(rows)), sign, "held out")
+        parity = partial(draw_parity, true, np.ravel(fit.predict_rows(rows)), sign, "held out")
         importance = partial(draw_importance, fit, result, told)
     part = f" It uses {MAX_SAMPLES} random trials of {result.nfev:,}."
     yield figure(

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from binopt._model import Fit
 from binopt._optimizer import BinaryActiveOptimizer
 from binopt._study import Result
 from binopt.space import Design, Values
@@ -22,19 +21,14 @@ LARGEST = 1e300  # of the values drawn, which leaves room for sums and for an ax
 def as_result(study: Any) -> Result:
     """Return what a study has found so far, which may be nothing."""
     if isinstance(study, BinaryActiveOptimizer):
-        study._current()
-        return study._summarize()
+        study.study_.refresh()
+        return study.summarize()
     if not isinstance(study, Result):
         raise TypeError(f"Expected an optimizer or its result, not {type(study).__name__}.")
     return study
 
 
-def own_fit(optimizer: BinaryActiveOptimizer) -> Fit:
-    """Return the optimizer's model, which takes rows and predicts in the user's units."""
-    return optimizer._plan.model.fitted(optimizer._current(), keep=False)
-
-
-def new_fit(study: Study, result: Result, told: Indices, surrogate: Any) -> Fit:
+def new_fit(study: Study, result: Result, told: Indices, surrogate: Any) -> BinaryActiveOptimizer:
     """Fit `surrogate`, or else one like the study's, to some of the told designs alone."""
     settings = {"direction": result.direction, "noisy": result.is_estimate}
     if isinstance(study, BinaryActiveOptimizer):
@@ -43,13 +37,15 @@ def new_fit(study: Study, result: Result, told: Indices, surrogate: Any) -> Fit:
     if surrogate is not None:
         settings["surrogate"] = surrogate
     optimizer = clone(BinaryActiveOptimizer(result.space, random_state=0, **settings))
-    return own_fit(optimizer.fit([result.x_iters[i] for i in told], result.func_vals[told]))
+    return optimizer.fit([result.x_iters[i] for i in told], result.func_vals[told])
 
 
-def model_of(study: Study, result: Result, surrogate: Any, max_samples: int) -> Fit:
+def model_of(
+    study: Study, result: Result, surrogate: Any, max_samples: int
+) -> BinaryActiveOptimizer:
     """Return an optimizer's own model, or fit one if there is none or `surrogate` is another."""
     if isinstance(study, BinaryActiveOptimizer) and surrogate is None:
-        return own_fit(study)
+        return study
     return new_fit(study, result, some_told(result, max_samples), surrogate)
 
 

@@ -1,14 +1,13 @@
-"""Keeping the designs in flight apart, so that each teaches something of its own."""
+"""Keeping the designs that are evaluated together apart, so that each adds information."""
 
 from typing import Any
 
 import numpy as np
 
-from binopt._study import Study
+from binopt._models import Data
+from binopt._strategies import _policy as policy
+from binopt.solvers import is_large
 from binopt.space import Rows, Values
-
-MAX_PENDING = 1024  # of the latest designs in flight, which new ones keep their distance from
-LARGE_SPACING = 4  # in a large space, where a result says little of each of many changed sites
 
 
 def spread(
@@ -16,33 +15,33 @@ def spread(
     n: int,
     objective: Any,
     pending: Rows,
-    history: Study,
+    data: Data,
     rng: np.random.Generator,
 ) -> Rows:
     """Take the best `n` of a solver's rows that keep their distance, or else the most distant."""
-    space = history.space
+    space = data.space
     # Below 3, one-site variants of a design would pass; but a few sites leave no room for more.
     spacing = min(max(3, round(space.n_sites**0.5 / 2)), space.n_sites / 4)
-    if space.is_large:
-        spacing = LARGE_SPACING
+    if is_large(space):
+        spacing = policy.LARGE_SPACING
     rows, values = found
     # A solver's best rows may all lie side by side, so each is also moved some way off.
     far_rows = space.mutate(rows, rng, rng.integers(1, max(2, int(2 * spacing)), size=len(rows)))
     order = np.argsort(np.append(values, objective.predict(far_rows)), kind="stable")
     rows, is_moved = np.vstack([rows, far_rows])[order], order >= len(rows)
 
-    pending = pending[-MAX_PENDING:]
-    room = space.distances(rows, pending).astype(float).min(axis=1, initial=spacing)
-    flying = set(space.class_keys(pending))
+    pending = pending[-policy.MAX_SPACED :]
+    gaps = space.distances(rows, pending).astype(float).min(axis=1, initial=spacing)
+    in_batch = set(space.class_keys(pending))
     chosen: list[int] = []
-    while len(chosen) < n and room.max() > 0:
-        index = int(room.argmax())
-        # Only now, since a user's `canonical` may be slow. The solver has seen to its own rows.
+    while len(chosen) < n and gaps.max() > 0:
+        index = int(gaps.argmax())
+        # One row at a time, since `canonical` may be slow. The solver's own rows are new.
         [key] = space.class_keys(rows[[index]])
-        if key in flying or (is_moved[index] and key in history.taken):
-            room[index] = 0
+        if key in in_batch or (is_moved[index] and key in data.taken):
+            gaps[index] = 0
             continue
         chosen.append(index)
-        flying.add(key)
-        room = np.minimum(room, space.distances(rows, rows[[index]])[:, 0])
+        in_batch.add(key)
+        gaps = np.minimum(gaps, space.distances(rows, rows[[index]])[:, 0])
     return rows[chosen]

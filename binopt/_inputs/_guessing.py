@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from binopt._inputs import is_pandas_missing
+from binopt._inputs._values import is_missing
 from binopt.space import Binary, Block, Categorical, Integer, Real, Space, as_plain
 
 
@@ -40,7 +40,7 @@ def guess_block(entries: Any) -> Block:
     if any(isinstance(value, list | dict) for value in table.flat):
         raise ValueError("The designs in X differ in shape, or have several parts; pass a space.")
     values = list(dict.fromkeys(table.flat))
-    if any(is_pandas_missing(value) or value != value for value in values):
+    if any(value is not None and is_missing(value) for value in values):
         raise ValueError("X has missing entries.")
     if set(values) <= {0, 1}:
         return Binary(shape)

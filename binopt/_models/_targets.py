@@ -1,11 +1,11 @@
-"""The rising map between the user's values and the targets that a surrogate is fitted to."""
+"""The increasing map between the user's values and the targets that a surrogate is fitted to."""
 
 import numpy as np
 
+from binopt._study import OUTLIER_GAP, median_deviation, relative_gaps
 from binopt.space import Values
 
-WILD_GAP = 30.0  # in median deviations: a wider gap between sorted values marks outliers
-TAMED_GAP = 2.0  # what such a gap is shrunk to
+CLOSED_GAP = 2.0  # in median deviations: what a gap that sets outliers apart is shrunk to
 
 
 class Targets:
@@ -19,15 +19,13 @@ class Targets:
         succeeded = ~np.isnan(values)
         # In quarters, differences and sums of two values cannot overflow.
         self._quarters, ranks = np.unique(values[succeeded] / 4, return_inverse=True)
-        self._unit = np.median(np.abs(self._quarters - np.median(self._quarters))) or 1.0
-        with np.errstate(over="ignore"):
-            gaps = np.diff(self._quarters) / self._unit
-        self._heights = np.append(0.0, np.cumsum(np.where(gaps > WILD_GAP, TAMED_GAP, gaps)))
+        self._unit, gaps = median_deviation(self._quarters) or 1.0, relative_gaps(self._quarters)
+        self._heights = np.append(0.0, np.cumsum(np.where(gaps > OUTLIER_GAP, CLOSED_GAP, gaps)))
 
         heights = np.full(len(values), 1.1 * self._heights[-1] or 1.0)
         heights[succeeded] = self._heights[ranks]
-        self._knee = (heights.mean() or 1.0) if log else None
-        warped = np.log1p(heights / self._knee) if self._knee else heights
+        self._log_scale = (heights.mean() or 1.0) if log else None
+        warped = np.log1p(heights / self._log_scale) if self._log_scale else heights
         self._offset, self._scale = warped.mean(), warped.std() or 1.0
         self.values: Values = (warped - self._offset) / self._scale
 
@@ -46,4 +44,4 @@ class Targets:
 
     def _unwarp(self, targets: Values) -> Values:
         warped = targets * self._scale + self._offset
-        return self._knee * np.expm1(warped) if self._knee else warped
+        return self._log_scale * np.expm1(warped) if self._log_scale else warped

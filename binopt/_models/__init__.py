@@ -1,0 +1,17 @@
+"""Fitting surrogates to what a study knows."""
+
+from binopt._models._data import Data
+from binopt._models._estimates import contradicted, estimates, noise_bound
+from binopt._models._models import Fits, Models
+from binopt._models._regressor import Fit, RegressorModel
+
+__all__ = [
+    "Data",
+    "Fit",
+    "Fits",
+    "Models",
+    "RegressorModel",
+    "contradicted",
+    "estimates",
+    "noise_bound",
+]

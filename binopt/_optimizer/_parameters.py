@@ -1,0 +1,99 @@
+"""From an optimizer's parameters to its study and its method.
+
+A parameter that was not passed comes from the stored study, if there is one.
+"""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from binopt._strategies import Method, Planner, describe_part, read_part
+from binopt._study import Goal, Study, StudyFile
+from binopt.space import Space, as_space
+
+METHOD = list(Method._fields)
+Parameters = Mapping[str, Any]
+
+
+class Default(str):
+    """A default value, which equals the same text passed by a user but can be told from it."""
+
+
+def passed(parameters: Parameters, names: list[str]) -> dict[str, Any]:
+    """Return those of the named parameters that the user has set."""
+    values = {name: parameters[name] for name in names}
+    return {n: v for n, v in values.items() if v is not None and not isinstance(v, Default)}
+
+
+def open_study(parameters: Parameters) -> Study:
+    """Return the study in `storage`, which is started if need be, or else a new one in memory."""
+    path, given = parameters["storage"], parameters["space"]
+    if path is None or (given is not None and StudyFile(path).is_blank):
+        if given is None:
+            raise NotFittedError("The optimizer has no space: pass one, or call fit(X, y).")
+        space = as_space(given, parameters["constraints"])
+        goal = Goal(**passed(parameters, ["direction"]))
+        if path is None:
+            return Study(space, goal)
+        method, seed = passed(parameters, METHOD), parameters["random_state"]
+        seed = int(seed) if isinstance(seed, Integral) else draw_seed(seed)
+        Planner(Method(**method), space, seed)  # wrong parameters must not become the study's
+        Study.create(path, space, goal, seed, described_method(parameters))
+
+    def complete(stored: Space, goal: Goal) -> tuple[Space, Goal]:
+        return _resumed_space(parameters, stored), changed_goal(parameters, goal)
+
+    return Study.open(path, complete)
+
+
+def changed_goal(parameters: Parameters, goal: Goal) -> Goal:
+    return Goal(**vars(goal) | passed(parameters, ["direction"]))
+
+
+def changed_space(old: Parameters, new: Parameters, current: Space) -> Space:
+    """Return the space after `set_params`. Stored constraints stay unless others are given."""
+    if new["space"] is old["space"] and new["constraints"] is old["constraints"]:
+        return current
+    if new["space"] is None:
+        return Space(
+            current.given_blocks, constraints=new["constraints"], canonical=current.canonical
+        )
+    if old["constraints"] is not None or new["constraints"] is not None:
+        return as_space(new["space"], new["constraints"])
+    space = as_space(new["space"])
+    own = () if old["space"] is None else as_space(old["space"]).constraints
+    stored = [each for each in current.constraints if each not in own]
+    return space if space.constraints else as_space(space, stored)
+
+
+def described_method(parameters: Parameters) -> dict[str, Any]:
+    return {name: describe_part(part) for name, part in passed(parameters, METHOD).items()}
+
+
+def make_planner(parameters: Parameters, study: Study, noisy: bool) -> Planner:
+    own = passed(parameters, METHOD)
+    stored = {name: read_part(part) for name, part in study.method.items() if name not in own}
+    seed = parameters["random_state"]
+    if not isinstance(seed, Integral) and study.seed is not None:
+        seed = study.seed
+    method = Method(**stored | own)
+    planner = Planner(method._replace(noisy=method.noisy or noisy), study.space, draw_seed(seed))
+    planner.models.restore(study.model_cache)
+    return planner
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(np.random.default_rng(random_state).integers(2**32))
+
+
+def _resumed_space(parameters: Parameters, stored: Space) -> Space:
+    if parameters["space"] is None:
+        return as_space(stored, parameters["constraints"])
+    space = as_space(parameters["space"], parameters["constraints"])
+    is_same_design = (space.blocks, space.names) == (stored.blocks, stored.names)
+    if parameters["constraints"] is None and is_same_design:
+        return as_space(space, stored.constraints)
+    return space

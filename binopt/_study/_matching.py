@@ -1,0 +1,51 @@
+"""Finding the trials that a user means, by their numbers or by their designs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from binopt._study._trial import Trial
+from binopt.space import Rows, Space
+
+SINGLE_PRECISION_GAP = 1e-4  # of a range; in a very narrow one, float32 merges distant values
+
+
+def by_numbers(trials: list[Trial], numbers: Sequence[Any]) -> list[Trial]:
+    """Return the trials with these numbers, which must exist and differ."""
+    for number in numbers:
+        if type(number) is not int or not 0 <= number < len(trials):
+            raise ValueError(
+                f"There is no trial {number!r}; there are {len(trials)}, numbered from 0."
+            )
+    if twice := [number for number, count in Counter(numbers).items() if count > 1]:
+        raise ValueError(f"Trial {twice[0]} is named twice.")
+    return [trials[number] for number in numbers]
+
+
+def check_designs(trials: Sequence[Trial], designs: Sequence[Trial | None]) -> None:
+    """Raise if a design was passed along with the number of a trial that has another."""
+    for trial, design in zip(trials, designs, strict=True):
+        if design is not None and trial.key != design.key:
+            raise ValueError(f"Trial {trial.number} is not the design that was passed.")
+
+
+def undo_rounding(rows: Rows, known: Sequence[Trial], space: Space) -> Rows:
+    """Return `rows`, with each that equals a `known` design in single precision replaced by it."""
+    if space.size < np.inf or not known:
+        return rows
+    keys = {trial.key for trial in known}
+    if not (unknown := [i for i, key in enumerate(space.keys(rows)) if key not in keys]):
+        return rows
+
+    def rounded(rows: Rows) -> list[bytes]:
+        with np.errstate(over="ignore"):
+            return [levels.tobytes() for levels in space.decode(rows).astype(np.float32)]
+
+    exact = np.array([trial.row for trial in known])
+    originals, rows = dict(zip(rounded(exact), exact, strict=True)), rows.copy()
+    for index, key in zip(unknown, rounded(rows[unknown]), strict=True):
+        if key in originals and np.abs(originals[key] - rows[index]).max() < SINGLE_PRECISION_GAP:
+            rows[index] = originals[key]
+    return rows

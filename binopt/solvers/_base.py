@@ -55,7 +55,7 @@ class Search:
         self.n = n
         self.n_kept = n if space.canonical is None else n + _SPARE_ROWS
         self.rng = rng
-        self.starts = space.repair(starts, rng) if space.constraints and len(starts) else starts
+        self.starts = space.repair(starts, rng) if space.is_constrained and len(starts) else starts
         self.excluded_rows = exclude
         self.excluded = set(space.keys(exclude))
         self.rows: Rows = np.empty((0, space.n_columns))
@@ -148,7 +148,7 @@ class Search:
             rows, values = self._best_spare()
         if space.canonical:
             taken = set(space.class_keys(self.excluded_rows))
-        if space.constraints:  # a subclass may have made rows without the space
+        if space.is_constrained:  # a subclass may have made rows without the space
             feasible = space.feasible(rows)
             if len(rows) and not feasible.any():
                 warnings.warn(

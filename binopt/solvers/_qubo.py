@@ -16,9 +16,10 @@ _THINNING = 4  # under sums only every fourth sweep is made, as each takes four 
 
 def can_compile(model: Predictor, space: Space) -> bool:
     """Return whether the compiled searches apply to this model, fitted or not, on this space."""
-    is_tabled = space.sums is not None and not any(map(callable, space.constraints))
     is_uniform = space.is_bit.all() and len({block.n_levels for block in space.blocks}) == 1
-    return isinstance(model, Quadratic) and (space.is_free_sites or bool(is_tabled and is_uniform))
+    return isinstance(model, Quadratic) and (
+        space.is_free_sites or bool(space.has_only_sums and is_uniform)
+    )
 
 
 class Qubo:

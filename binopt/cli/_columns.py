@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from binopt._inputs import unused_name
 from binopt._study import Study, Trial
 from binopt._tables import as_name, as_text, read_number, rounding
 from binopt.space import Block, Categorical, Integer, Real
@@ -106,12 +107,8 @@ def site_values(study: Study, trials: Sequence[Trial]) -> list[list[Any]]:
 
 def own_names(study: Study) -> dict[str, str]:
     """Return the header of each of `OWN_COLUMNS`: ``y_`` for y if a site is called that."""
-    taken, names = set(map(as_name, site_names(study))), {}
-    for column in OWN_COLUMNS:
-        names[column] = column
-        while names[column] in taken:
-            names[column] += "_"
-    return names
+    taken = set(map(as_name, site_names(study)))
+    return {column: unused_name(column, taken) for column in OWN_COLUMNS}
 
 
 def blank_sheet(study: Study, trials: Sequence[Trial]) -> Iterator[list[Any]]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+from binopt._inputs import refuse_further_sites
 from binopt._study import Study
 from binopt._tables import Grid, Table, as_name, find_table
 from binopt.cli._columns import own_names, site_names
@@ -41,7 +42,8 @@ class Header:
         self.is_by_order = False  # whether only their order tells the sites apart
         self._find_design(study)
         self.notes = sorted(self._unused.keys() - {*self.sites})
-        self._refuse_further_sites()
+        sites = [as_name(titles[column]) for column in self.sites]
+        refuse_further_sites([as_name(titles[column]) for column in self.notes], sites)
 
     def _take(self, *names: str) -> int | None:
         """Return the column of the first of these names that is there, and mark it as used."""
@@ -76,12 +78,6 @@ class Header:
                 f"{', '.join(missing[:5])}{', …' * (len(missing) > 5)}."
             )
 
-    def _refuse_further_sites(self) -> None:
-        patterns = {_without_numbers(self.titles[column]) for column in self.sites}
-        for title in (self.titles[column] for column in self.notes):
-            if re.search("[0-9]", title) and _without_numbers(title) in patterns:
-                raise ValueError(f"The columns {[title]} look like sites.")
-
 
 def _series(columns: dict[int, str], n: int) -> list[int]:
     """Return `n` columns such as b1, b2, … in the order of their numbers, or none."""
@@ -93,7 +89,3 @@ def _series(columns: dict[int, str], n: int) -> list[int]:
         if [number for number, _ in group] in (list(range(n)), list(range(1, n + 1))):
             return [index for _, index in group]
     return []
-
-
-def _without_numbers(title: str) -> str:
-    return re.sub("[0-9]+", "0", as_name(title))

@@ -1,82 +1,88 @@
 """``binopt show``."""
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
 
 from binopt._study import STATES, Study
 from binopt.cli._columns import as_time
-from binopt.cli._study import gist, open_history, open_optimizer, say, study_argument, to_json
+from binopt.cli._study import echo, gist, open_history, path_argument, result_of, say, to_json
 from binopt.space import Space
+
+if TYPE_CHECKING:
+    from binopt._study import Result
 
 N_LISTED = 10
 INDENT = 11
 
 
 @click.command()
-@study_argument
+@path_argument
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@click.option("--estimate", is_flag=True, help="In a noisy study, let the model pick the best.")
-def show(study: str, as_json: bool, estimate: bool) -> None:
+@click.option("--estimate", is_flag=True, hidden=True, expose_value=False)  # now the default
+def show(study_path: str, as_json: bool) -> None:
     """Show the best design, and how the study stands."""
-    if estimate:  # from one reading of the file, since a run may be adding to it
-        optimizer = open_optimizer(study)
-        history, scores = optimizer.study_, optimizer.summarize().scores
-    else:
-        history, scores = open_history(study), None
-    if history.method.get("noisy") and not estimate:
-        say("The study is noisy, so its best value may be luck; see --estimate.")
-    if history.functions:
-        say(f"The study's Python functions are not applied here: {', '.join(history.functions)}.")
-    click.echo(to_json(facts(history, scores)) if as_json else summary(history, scores))
+    study = open_history(study_path)
+    if study.functions:
+        say(f"The study's Python functions are not applied here: {', '.join(study.functions)}.")
+    result = result_of(study)
+    echo(to_json(facts(study, result)) if as_json else summary(study, result))
 
 
-def facts(history: Study, scores: Any = None) -> dict[str, Any]:
-    def design(row: Any) -> Any:
-        return history.space.inverse_transform(row[None])[0]
-
-    result = history.result(scores)
+def facts(study: Study, result: "Result") -> dict[str, Any]:
+    """Return how a study stands, as JSON data."""
     best = {"trial": result.best_trial, "y": result.fun, "x": result.x} if result.success else None
-    counts: Counter[str] = Counter(trial.state for trial in history.trials)
+    counts: Counter[str] = Counter(trial.state for trial in study.trials)
+    pending = zip(study.pending, study.space.inverse_transform(study.pending_rows), strict=True)
     return {
-        "space": history.description,
-        "direction": history.goal.direction,
-        "seed": history.seed,
-        "method": history.method,
+        "space": study.description,
+        "direction": study.goal.direction,
+        "seed": study.seed,
+        "method": study.method,
         "counts": {state: counts[state] for state in STATES},
         "best": best,
+        "is_estimate": result.is_estimate,
+        "excluded": [{"trial": number, "rule": rule} for number, rule in result.excluded.items()],
         "pending": [
-            {"trial": trial.number, "x": design(trial.row), "asked_at": as_time(trial.asked_at)}
-            for trial in history.pending
+            {"trial": t.number, "x": x, "asked_at": as_time(t.asked_at)} for t, x in pending
         ],
         "failed": [
-            {"trial": trial.number, "error": trial.error}
-            for trial in history.told
-            if trial.state == "failed"
+            {"trial": t.number, "error": t.error} for t in study.told if t.state == "failed"
         ],
     }
 
 
-def summary(history: Study, scores: Any = None) -> str:
-    known = facts(history, scores)
+def summary(study: Study, result: "Result | None" = None) -> str:
+    """Return how a study stands, as text."""
+    known = facts(study, result_of(study) if result is None else result)
     lines = {
-        "space": history.space,
-        "direction": known["direction"],
-        "trials": ", ".join(f"{count} {state}" for state, count in known["counts"].items()),
-        "best": "none yet",
+        "space": [str(study.space)],
+        "direction": [known["direction"]],
+        "trials": [", ".join(f"{count} {state}" for state, count in known["counts"].items())],
+        "best": ["none yet"],
     }
     if best := known["best"]:
-        lines["best"] = f"{best['y']:.10g} in trial {best['trial']}"
-        lines["x"] = f"\n{' ' * INDENT}".join(_design_lines(history.space, best["x"]))
-    if numbers := [str(each["trial"]) for each in known["pending"]]:
-        lines["pending"] = " ".join(numbers[:N_LISTED]) + " ..." * (len(numbers) > N_LISTED)
+        kind = ", estimated from noisy values" if known["is_estimate"] else ""
+        lines["best"] = [f"{best['y']:.10g} in trial {best['trial']}{kind}"]
+        lines["x"] = _design_lines(study.space, best["x"])
+    if known["excluded"]:
+        lines["cannot win"] = _first(
+            [f"trial {e['trial']}: {e['rule']}" for e in known["excluded"]]
+        )
+    if known["pending"]:
+        lines["pending"] = [" ".join(_first([str(each["trial"]) for each in known["pending"]]))]
     if known["failed"]:
         last = known["failed"][-1]
         reason = gist(last["error"] or "no reason given")
-        lines["failed"] = f"last in trial {last['trial']}: {reason}"
-    return "\n".join(f"{name:<{INDENT}}{text}" for name, text in lines.items())
+        lines["failed"] = [f"last in trial {last['trial']}: {reason}"]
+    indent = "\n" + " " * INDENT
+    return "\n".join(f"{name:<{INDENT}}{indent.join(texts)}" for name, texts in lines.items())
+
+
+def _first(items: list[str]) -> list[str]:
+    return items[:N_LISTED] + [f"and {len(items) - N_LISTED} more"] * (len(items) > N_LISTED)
 
 
 def _design_lines(space: Space, x: Any) -> list[str]:

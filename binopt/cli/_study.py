@@ -14,6 +14,7 @@ from binopt._tables import as_csv, converter, replacing
 
 if TYPE_CHECKING:
     from binopt._optimizer import BinaryActiveOptimizer
+    from binopt._study import Result
 
 MAX_FAULTS = 20  # that are listed at once
 
@@ -61,6 +62,16 @@ def open_optimizer(path: str) -> "BinaryActiveOptimizer":
     from binopt._optimizer import BinaryActiveOptimizer
 
     return BinaryActiveOptimizer(storage=path)
+
+
+def result_of(study: Study) -> "Result":
+    """Return the result that Python gives. Only a noisy study loads a model for it."""
+    if not study.needs_model:
+        return study.result()
+
+    from binopt._optimizer import BinaryActiveOptimizer
+
+    return BinaryActiveOptimizer.from_study(study).summarize()
 
 
 def _existing(path: str) -> StudyFile:

@@ -156,12 +156,20 @@ def test_a_study_with_a_python_constraint_is_told_but_not_asked(binopt):
     assert "Python function <lambda>" in binopt.fails("ask own.db")
 
 
-def test_in_a_noisy_study_the_model_picks_the_best_on_request(binopt):
+def test_show_gives_pythons_winner_in_a_noisy_study(binopt):
     x0, y0 = [[0], [1]] * 10, [0, 1] * 9 + [0, -1]
-    minimize(sum, 1, n_calls=0, x0=x0, y0=y0, noisy=True, surrogate="fm", storage="noisy.db")
-    assert binopt.json("show noisy.db --json")[0]["best"]["x"] == [1]
-    assert "--estimate" in binopt.messages
-    assert binopt.json("show noisy.db --json --estimate")[0]["best"]["x"] == [0]
+    result = minimize(sum, 1, n_calls=0, x0=x0, y0=y0, noisy=True, storage="noisy.db")
+    best = {"trial": result.best_trial, "y": pytest.approx(result.fun), "x": [0]}
+    assert binopt.json("show noisy.db --json")[0]["best"] == best
+    assert "estimated" in binopt("show noisy.db --estimate")
+
+
+def test_a_trial_that_cannot_win_is_named_with_its_rule(binopt, caplog):
+    binopt("init mixed.db --space mixed.toml")
+    Path("lab.csv").write_text("coat_0,coat_1,y,turns,y_\n1,1,0,9,5\n1,1,0,8,4")
+    binopt("import mixed.db lab.csv")
+    assert "Trial 0 is learnt from, but cannot win" in caplog.text
+    assert re.search(r"4 in trial 1\n.*\ncannot win trial 0: .*Linear", binopt("show mixed.db"))
 
 
 def test_telling_and_looking_load_no_slow_library(binopt):

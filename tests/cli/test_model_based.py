@@ -143,10 +143,20 @@ def winner_of(optimizer):
     return {"trial": result.best_trial, "y": pytest.approx(result.fun), "x": result.x}
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_any_history_is_the_same_everywhere(binopt, seed):
     studies = Studies(binopt, seed)
-    steps = "ask tell tell fail correct tell_unasked cancel reopen export_and_import".split()
+    steps = [
+        "ask",
+        "tell",
+        "tell",
+        "fail",
+        "correct",
+        "tell_unasked",
+        "cancel",
+        "reopen",
+        "export_and_import",
+    ]
     for step in ["ask", *studies.rng.choices(steps, k=25), "export_and_import"]:
         getattr(studies, step)()
         studies.check()

@@ -3,6 +3,7 @@
 A callback is any function that takes the result so far, and returns True to stop the run.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,16 @@ from binopt._study import SIGNS, Result
 __all__ = ["StopAtDeadline", "StopAtValue", "StopOnNoProgress"]
 
 
+class Stopper(ABC):
+    """A callback that `minimize` asks before the first call of every run too."""
+
+    @abstractmethod
+    def __call__(self, result: Result) -> bool:
+        """Tell whether to stop."""
+
+
 @dataclass(frozen=True)
-class StopAtValue:
+class StopAtValue(Stopper):
     """Stop once the best value is as good as `value`, in the direction of the study.
 
     Parameters
@@ -30,25 +39,30 @@ class StopAtValue:
 
 
 @dataclass(frozen=True)
-class StopAtDeadline:
-    """Start no more evaluations once the run has lasted `seconds`.
+class StopAtDeadline(Stopper):
+    """Start no call that is expected to end more than `seconds` after the start of the run.
+
+    A call is expected to take as long as the longest of the last 10. Before its first call, a
+    resumed run goes by the shortest of the study's last 10.
 
     Parameters
     ----------
     seconds : float
-        Counted from the call of `minimize`. Evaluations under way are finished.
+        Counted from the call of `minimize`. Calls under way are finished.
     """
 
     seconds: float
 
     def __call__(self, result: Result) -> bool:
         """Tell whether to stop."""
-        return bool(result.elapsed >= self.seconds)
+        return bool(result.elapsed + result.call_seconds > self.seconds)
 
 
 @dataclass(frozen=True)
-class StopOnNoProgress:
+class StopOnNoProgress(Stopper):
     """Stop when the last `patience` evaluations have not improved on those before them.
+
+    Only designs that the model has proposed count, and not the random first ones.
 
     Parameters
     ----------
@@ -67,7 +81,7 @@ class StopOnNoProgress:
 
     def __call__(self, result: Result) -> bool:
         """Tell whether to stop."""
-        if result.n_calls < self.patience or result.nfev <= self.patience:
+        if min(result.n_calls, result.nfev - max(result.n_initial, 1)) < self.patience:
             return False
         best = np.minimum.accumulate(np.fmin(SIGNS[result.direction] * result.scores, np.inf))
         return bool(best[-1] >= best[-1 - self.patience] - self.min_delta)

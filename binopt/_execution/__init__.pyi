@@ -1,13 +1,9 @@
 from ._minimize import minimize as minimize
-from ._pools import Pool as Pool
 from ._pools import ProcessPool as ProcessPool
-from ._pools import make_pool as make_pool
-from ._process import WorkerNotStarted as WorkerNotStarted
 from ._process import describe_exit as describe_exit
-from ._process import kill_offspring as kill_offspring
-from ._run import MAX_JOBS as MAX_JOBS
+from ._progress import Progress as Progress
 from ._run import Run as Run
-from ._task import FunctionTask as FunctionTask
 from ._task import Outcome as Outcome
 from ._task import SetupError as SetupError
 from ._task import Task as Task
+from ._task import is_stop_status as is_stop_status

@@ -9,11 +9,18 @@ from loky import cpu_count
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from binopt._execution import FunctionTask, make_pool
-from binopt._execution._run import MAX_JOBS, Callback, Run
+from binopt._execution._pools import make_pool
+from binopt._execution._progress import Progress
+from binopt._execution._returns import meaning_of_none
+from binopt._execution._run import Run
+from binopt._execution._stopping import Callback
+from binopt._execution._task import FunctionTask
+from binopt._inputs import read_designs
 from binopt._optimizer import BinaryActiveOptimizer
 from binopt._study import Result
 from binopt.space import Design, Rows, SpaceLike
+
+MAX_JOBS = 10_000
 
 
 def minimize(
@@ -27,25 +34,27 @@ def minimize(
     n_jobs: int | None = 1,
     executor: Executor | None = None,
     timeout: float | None = None,
+    retry_failed: bool = False,
     verbose: bool = False,
     **optimizer_parameters: Any,
 ) -> Result:
     """Find the design for which `func` is lowest, or with ``direction="maximize"`` highest.
 
     With ``storage="run.db"``, the same call resumes the study: it evaluates what a dead run left
-    pending, does not add `x0` again, and stops at `n_calls` in all.
+    pending, does not add `x0` again, and stops at `n_calls` over all its runs.
 
     Parameters
     ----------
     func : callable
         Takes a design and returns a number. None, NaN, an infinity or an exception is a failure,
-        and the run goes on; but if the first 10 calls all raise, the last error is raised.
+        and the run goes on. But if every call has begun to fail, as when a licence server is down,
+        the error is raised and those designs are not counted as failures.
     space : int, block, list, dict, Space or None
         The designs to choose from; a number stands for that many bits, and None for the space of
         the study in ``storage``.
     n_calls : int, default=100
-        The most calls of `func` over all runs of the study, failures included. A small space may
-        run out sooner.
+        The designs to evaluate over all runs of the study, failures included. Results from `y0`
+        or `tell` do not count, nor do retries. A small space may run out sooner.
     x0 : design or list of designs, optional
         Designs to start from. Without `y0` they are evaluated first, and count as calls.
     y0 : float or list of float, optional
@@ -53,7 +62,7 @@ def minimize(
     callback : callable or list of callables, optional
         Gets the result after each call, and stops the run by returning True; designs in flight
         are then finished. While every call has failed, the result's ``x`` is None and its ``fun``
-        NaN. See `binopt.callbacks`.
+        NaN. A resumed run also asks before its first call. See `binopt.callbacks`.
     n_jobs : int, default=1
         The number of designs in flight; -1 is one a core. Without an `executor`, more than one
         means as many worker processes. A design whose worker is lost is tried once more.
@@ -62,6 +71,8 @@ def minimize(
     timeout : float, optional
         Seconds after which a call is killed, with its child processes, and counts as a failure.
         So `func` runs in a process of its own, also with one job and on an `executor`.
+    retry_failed : bool, default=False
+        First evaluate the study's failed trials again. Each outcome replaces its failure.
     verbose : bool, default=False
         Show a progress bar on standard error.
     **optimizer_parameters
@@ -70,7 +81,8 @@ def minimize(
     Returns
     -------
     Result
-        It also has ``n_calls``, ``elapsed`` in seconds, and a ``message`` of why the run ended.
+        It also has ``n_calls``, a ``message`` of why the run ended, ``elapsed`` in seconds, and
+        ``call_seconds``, the time that one more call is expected to take.
         If an exception or Ctrl-C ends the run, the result so far is that exception's ``result``.
 
     Examples
@@ -93,9 +105,10 @@ def minimize(
     pool = make_pool(FunctionTask(func), n_jobs, executor, timeout)
 
     optimizer = BinaryActiveOptimizer(space, **optimizer_parameters)
-    optimizer.solver_  # noqa: B018, so that wrong parameters cost no evaluation
+    optimizer.check()
     first = _start_from(optimizer, x0, y0, n_calls)
-    return Run(optimizer, pool, n_calls, n_jobs, callbacks, verbose).complete(first)
+    run = Run(optimizer, pool, n_calls, n_jobs, Progress(verbose), callbacks, meaning_of_none(func))
+    return run.complete(first, retry_failed)
 
 
 def _jobs(n_jobs: int | None, executor: Executor | None) -> int:
@@ -113,9 +126,9 @@ def _start_from(optimizer: BinaryActiveOptimizer, x0: Any, y0: Any, n_calls: int
     if x0 is None:
         return None
     if y0 is not None:
-        optimizer.tell_known(x0, y0)
+        optimizer.tell_new(x0, y0)
         return None
-    rows = optimizer.rows_of(x0)
+    rows, _ = read_designs(x0, optimizer.space_, optimizer.study_.columns)
     if len(rows) > n_calls:
         raise ValueError(f"x0 has {len(rows)} designs to evaluate, but n_calls is {n_calls}.")
     return rows

@@ -1,16 +1,23 @@
-"""The three kinds of place to evaluate designs, behind one interface."""
+"""The three places to evaluate designs: this thread, worker processes, or an executor."""
 
 import multiprocessing
 import pickle
 import queue
 import uuid
 from abc import ABC, abstractmethod
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 from binopt._execution._process import Worker
-from binopt._execution._task import Outcome, Task
+from binopt._execution._task import Outcome, SetupError, Task
 from binopt._execution._threads import (
     loaded_libraries,
     share_of_cores,
@@ -18,18 +25,24 @@ from binopt._execution._threads import (
     thread_variables,
 )
 
+MAX_CRASHES = 2  # of runs on one design, before it counts as a failure
+
 
 class Pool(ABC):
-    """Evaluates designs. A future that holds an exception stands for a lost worker."""
+    """Evaluates designs. A future holds an exception only if the pool itself has failed."""
 
-    _own_threads: int | None = None  # that this process keeps to while the pool is at work
+    is_crash_proof = True  # whether the pool outlives a design that crashes its process
+    _own_threads: int | None = None  # the limit for this process while the pool is in use
 
     @abstractmethod
-    def submit(self, number: int, x: Any) -> Future[Outcome]:
-        """Start on the design of trial `number`."""
+    def submit(self, number: int, x: Any, n_crashes: int = 0) -> Future[Outcome]:
+        """Start on the design of trial `number`, during which `n_crashes` runs have crashed."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise if the calls under way can never finish."""
 
     def stop(self) -> None:  # noqa: B027
-        """End whatever is under way, as far as that can be done."""
+        """End the calls under way, as far as that can be done."""
 
     def __enter__(self) -> None:
         self._undo = ExitStack()
@@ -54,12 +67,14 @@ def make_pool(task: Task, n_jobs: int, executor: Any, timeout: float | None) -> 
 class InlinePool(Pool):
     """The caller's own thread."""
 
+    is_crash_proof = False
+
     def __init__(self, task: Task) -> None:
         self._task = task
 
-    def submit(self, number: int, x: Any) -> Future[Outcome]:
+    def submit(self, number: int, x: Any, n_crashes: int = 0) -> Future[Outcome]:
         future: Future[Outcome] = Future()
-        future.set_result(self._task(number, x))
+        future.set_result(_Job(self._task, number, x, n_crashes).evaluate())
         return future
 
 
@@ -68,7 +83,7 @@ class ProcessPool(Pool):
 
     def __init__(self, task: Task, n_jobs: int, timeout: float | None) -> None:
         pickle.dumps(task)  # one that cannot be sent is refused before a trial is started
-        self._own_threads = 1 if n_jobs > 1 else None  # the cores are the workers'
+        self._own_threads = 1 if n_jobs > 1 else None  # the cores are left to the workers
         env = thread_variables(share_of_cores(n_jobs))
         self._workers = [Worker(task, timeout, env) for _ in range(n_jobs)]
         self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
@@ -76,12 +91,12 @@ class ProcessPool(Pool):
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(n_jobs, thread_name_prefix="binopt-worker")
 
-    def submit(self, number: int, x: Any) -> Future[Outcome]:
+    def submit(self, number: int, x: Any, n_crashes: int = 0) -> Future[Outcome]:
         return self._threads.submit(self._evaluate, number, x)
 
     def stop(self) -> None:
         for worker in self._workers:
-            worker.is_called_off = True
+            worker.is_cancelled = True
         self._threads.shutdown(cancel_futures=True)
         for worker in self._workers:
             worker.close()
@@ -106,42 +121,64 @@ class ExecutorPool(Pool):
             raise TypeError(f"executor must be a concurrent.futures executor, not {executor!r}.")
         self._executor: Executor = executor
         self._task, self._timeout = task, timeout
+        self.is_crash_proof = timeout is not None
         # The workers of any other kind may have machines of their own.
         is_local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
         self._own_threads = share_of_cores(n_jobs) if is_local else None
         self._futures: list[Future[Outcome]] = []
 
-    def submit(self, number: int, x: Any) -> Future[Outcome]:
-        # Dask would answer a call that it has seen before from memory, and looks into lists.
-        job = _Job(self._task, number, x, self._timeout, self._own_threads)
-        future = self._executor.submit(_evaluate, job, uuid.uuid4().hex)
+    def submit(self, number: int, x: Any, n_crashes: int = 0) -> Future[Outcome]:
+        # The token keeps Dask from answering a repeated call from its cache.
+        job = _Job(self._task, number, x, n_crashes, self._timeout, self._own_threads)
+        future = self._executor.submit(job.evaluate, uuid.uuid4().hex)
         self._futures = [*(each for each in self._futures if not each.done()), future]
         return future
 
+    def check(self) -> None:
+        if self._is_closed:
+            raise BrokenExecutor("The Dask client has been closed.")
+
     def stop(self) -> None:
-        for future in self._futures:
+        for future in [] if self._is_closed else self._futures:
             future.cancel()
 
+    @property
+    def _is_closed(self) -> bool:
+        # A closed Dask client never resolves its futures, and its executor has no public status.
+        client = getattr(self._executor, "_client", None)
+        return getattr(client, "status", None) in ("closing", "closed")
 
+
+@dataclass
 class _Job:
-    def __init__(
-        self, task: Task, number: int, x: Any, timeout: float | None, n_threads: int | None
-    ) -> None:
-        self.task, self.number, self.x = task, number, x
-        self.timeout, self.n_threads = timeout, n_threads
+    task: Task
+    number: int
+    x: Any
+    n_crashes: int = 0
+    timeout: float | None = None
+    n_threads: int | None = None
 
+    def evaluate(self, token: str = "") -> Outcome:
+        if self.timeout is not None:  # no executor can stop a call, but a process can be killed
+            return self._in_new_process()
+        if self.n_crashes:  # a new process shows safely whether this design is the cause
+            try:
+                if (outcome := self._in_new_process()).exception is None:
+                    return outcome
+            except SetupError:
+                pass  # like an exception above, this may only mean that func needs this process
+            if self.n_crashes >= MAX_CRASHES:
+                return Outcome(error=f"{self.n_crashes} runs have crashed on this design.")
+        self.task.load()  # imports its libraries, so that their threads can be limited
+        with thread_limit(self.n_threads):
+            return self.task(self.number, self.x)
 
-def _evaluate(job: _Job, token: str) -> Outcome:
-    if job.timeout is None:
-        job.task.load()  # and with it, its libraries
-        with thread_limit(job.n_threads):
-            return job.task(job.number, job.x)
-    # No executor can stop a call, so the call is made in a process that can be killed. Dask's
-    # workers are daemons, which may have no children for fear of orphans; ours end with a parent.
-    multiprocessing.current_process().daemon = False
-    worker = Worker(job.task, job.timeout, thread_variables(job.n_threads))
-    try:
-        return worker.evaluate(job.number, job.x)
-    finally:
-        worker.close()
-        worker.join()
+    def _in_new_process(self) -> Outcome:
+        # Dask's workers are daemons, which may not have children; ours cannot become orphans.
+        multiprocessing.current_process().daemon = False
+        worker = Worker(self.task, self.timeout, thread_variables(self.n_threads))
+        try:
+            return worker.evaluate(self.number, self.x)
+        finally:
+            worker.close()
+            worker.join()

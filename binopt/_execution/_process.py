@@ -18,12 +18,8 @@ from loky.backend import get_context
 
 from binopt._execution._task import Outcome, SetupError, Task
 
-GLANCE = 0.2  # seconds between looks at whether a silent process still lives
-GRACE = 2.0  # seconds that an idle process gets to flush its files and end
-
-
-class WorkerLost(Exception):
-    """Raised when a worker ends before its evaluation does."""
+POLL_SECONDS = 0.2  # between checks that a silent process is alive
+EXIT_SECONDS = 2.0  # that a process gets to answer or to end, before it is killed
 
 
 class WorkerNotStarted(OSError):
@@ -36,7 +32,7 @@ class Worker:
     def __init__(self, task: Task, timeout: float | None, env: dict[str, str]) -> None:
         self._task, self._timeout, self._env = task, timeout, env
         self._child: _Child | None = None
-        self.is_called_off = False  # set by another thread, to end the evaluation under way
+        self.is_cancelled = False  # set by another thread, to end the evaluation under way
 
     def evaluate(self, number: int, x: Any) -> Outcome:
         try:
@@ -44,29 +40,28 @@ class Worker:
                 self._start()
             return self._exchange(cloudpickle.dumps((number, x)), self._timeout or math.inf)
         except TimeoutError:
-            self._kill()
-            return Outcome(error=f"Timed out after {self._timeout:g} s.")
+            return self._time_out()
         except (EOFError, ConnectionError):
-            raise WorkerLost(f"The worker {describe_exit(self._kill())}.") from None
+            return Outcome(error=f"The worker {describe_exit(self._kill())}.", was_cut_short=True)
         except BaseException:
             self._kill()
             raise
 
     def close(self) -> None:
-        """Ask an idle process to end; `join` sees to it."""
+        """Ask an idle process to end. `join` waits for that, and then kills it."""
         if self._child is not None:
             with suppress(ConnectionError):
                 self._child.pipe.send_bytes(b"")
 
     def join(self) -> None:
         if self._child is not None:
-            self._child.process.join(GRACE)
+            self._child.process.join(EXIT_SECONDS)
             self._kill()
 
     def _start(self) -> None:
         try:
             self._child = _Child(self._env)
-            self._exchange(pickle.dumps(self._task), math.inf)  # no timeout counts the imports
+            self._exchange(pickle.dumps(self._task), math.inf)  # imports are not timed
         except (EOFError, ConnectionError):
             raise WorkerNotStarted(
                 f"A worker {describe_exit(self._kill())} at its start."
@@ -74,13 +69,28 @@ class Worker:
         except OSError as error:
             raise WorkerNotStarted(f"Cannot start a worker: {error}.") from error
 
+    def _time_out(self) -> Outcome:
+        assert self._child is not None
+        stderr = ""
+        if self._task.is_program:  # the worker then answers with what the program has printed
+            kill_descendants(self._child.handle)
+            with suppress(TimeoutError, EOFError, ConnectionError):
+                stderr = self._receive(EXIT_SECONDS).stderr
+        self._kill()
+        subject = "The program timed" if self._task.is_program else "Timed"
+        return Outcome(error=f"{subject} out after {self._timeout:g} s.", stderr=stderr)
+
     def _exchange(self, request: bytes, timeout: float) -> Any:
         assert self._child is not None
+        self._child.pipe.send_bytes(request)
+        return self._receive(timeout)
+
+    def _receive(self, timeout: float) -> Any:
+        assert self._child is not None
         pipe, deadline = self._child.pipe, time.monotonic() + timeout
-        pipe.send_bytes(request)
-        while not pipe.poll(min(GLANCE, max(0, deadline - time.monotonic()))):
+        while not pipe.poll(min(POLL_SECONDS, max(0, deadline - time.monotonic()))):
             # A process forked by the objective keeps the pipe open after the worker's death.
-            if self.is_called_off or not (self._child.process.is_alive() or pipe.poll()):
+            if self.is_cancelled or not (self._child.process.is_alive() or pipe.poll()):
                 raise EOFError
             if time.monotonic() >= deadline:
                 raise TimeoutError
@@ -101,22 +111,22 @@ class _Child:
         self.process = context.Process(target=_serve, args=(their_pipe,), env=env)
         self.process.start()
         their_pipe.close()
-        self._handle = psutil.Process(self.process.pid)
+        self.handle = psutil.Process(self.process.pid)
 
     def kill(self) -> int | None:
-        """End the process and its offspring, and return its exit code."""
+        """End the process and its descendants, and return its exit code."""
         with suppress(psutil.Error):
-            self._handle.suspend()  # or it would go on, and start others
-        kill_offspring(self._handle)
+            self.handle.suspend()  # so that it starts no more children
+        kill_descendants(self.handle)
         with suppress(psutil.Error):
-            self._handle.kill()
+            self.handle.kill()
         self.process.join()
         self.pipe.close()
         return self.process.exitcode
 
 
-def kill_offspring(worker: psutil.Process) -> None:
-    """Kill a worker's descendants, and the orphans among them, which are known by their session."""
+def kill_descendants(worker: psutil.Process) -> None:
+    """Kill a worker's descendants, including the orphans that are still in its session."""
     killed = {worker}
     while True:  # until none has been started in the meantime
         found = set()
@@ -141,7 +151,7 @@ def describe_exit(code: int | None) -> str:
 
 
 def _serve(pipe: Connection) -> None:
-    """Be a worker: take a task, and then designs until an empty request."""
+    """Run in the worker: receive a task, and then designs until an empty request."""
     if os.name == "posix":
         os.setsid()
         os.set_inheritable(pipe.fileno(), False)
@@ -163,7 +173,11 @@ def _work(pipe: Connection, requests: queue.SimpleQueue[bytes]) -> None:
         outcome = task(*pickle.loads(request))
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.flush()  # a later timeout would lose what is printed
-        pipe.send_bytes(cloudpickle.dumps(outcome))
+        try:
+            answer = cloudpickle.dumps(outcome)
+        except Exception as error:
+            raise SetupError(f"A worker cannot send back what func returned: {error}.") from None
+        pipe.send_bytes(answer)
 
 
 def _listen(pipe: Connection, requests: queue.SimpleQueue[bytes]) -> None:
@@ -171,5 +185,5 @@ def _listen(pipe: Connection, requests: queue.SimpleQueue[bytes]) -> None:
     with suppress(EOFError, OSError):
         while True:
             requests.put(pipe.recv_bytes())
-    kill_offspring(psutil.Process())
+    kill_descendants(psutil.Process())
     os._exit(1)

@@ -27,7 +27,7 @@ def share_of_cores(n_jobs: int) -> int | None:
 
 
 def thread_variables(share: int | None) -> dict[str, str]:
-    """Return what holds a new process to `share` threads, or to those that the user has set."""
+    """Return environment variables that limit a process to `share` threads, or to the user's."""
     limit = os.environ.get(THREAD_VARIABLES[0], str(share))
     if share is None or not limit.isdigit():
         return {}
@@ -36,13 +36,13 @@ def thread_variables(share: int | None) -> dict[str, str]:
 
 @cache
 def loaded_libraries() -> ThreadpoolController:
-    """Return those that keep threads. The search is slow, and unsafe while a thread imports."""
+    """Return the libraries with thread pools. Finding them is slow, and unsafe during an import."""
     return ThreadpoolController()
 
 
 @contextmanager
 def thread_limit(share: int | None) -> Iterator[None]:
-    """Lower the threads of the loaded libraries to `share`, but for those the user has set.
+    """Lower the threads of the loaded libraries to `share`, unless the user has set a limit.
 
     The limit of BLAS holds for the process, and those of OpenMP and numba for the calling thread.
     """
@@ -53,7 +53,7 @@ def thread_limit(share: int | None) -> Iterator[None]:
     def is_over(name: str, n_threads: int) -> bool:
         return n_threads > share and f"{name.upper()}_NUM_THREADS" not in os.environ
 
-    with suppress(KeyError, AttributeError):  # it is not loaded, or not yet in full
+    with suppress(KeyError, AttributeError):  # torch is not imported, or only partly
         sys.modules["torch"].get_num_threads()  # a thread's first call resets OpenMP's limit
     libraries = loaded_libraries()
     over = [e["filepath"] for e in libraries.info() if is_over(e["internal_api"], e["num_threads"])]

@@ -1,19 +1,41 @@
 """Which runs are alive.
 
-A run holds a lock on an empty file beside the study, and the system drops that lock when the
-process ends in any way. This needs no clocks that agree, no guess at how long a silence may last,
-and no process ids, which mean nothing on another host: only the locks that the study itself needs.
-The locks are SQLite's, since those work on every system, and between runs in one process too.
+A run holds a lock on an empty file beside the study, and the system releases that lock however
+the process ends. This needs no synchronised clocks, no heartbeat, and no process ids, which mean
+nothing on another host.
 """
 
 import glob
-import sqlite3
+import os
+import sys
 from contextlib import suppress
 from pathlib import Path
-
-from binopt._study._file import error_code
+from typing import BinaryIO
+from weakref import WeakSet
 
 DIGITS = 12  # hexadecimal, in the number of a run
+_locked_files: WeakSet[BinaryIO] = WeakSet()
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _lock(file: BinaryIO) -> None:
+        file.seek(2**30)  # Windows bars reading a locked range, so keep it away from any copy
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+
+else:
+    import fcntl
+
+    def _lock(file: BinaryIO) -> None:
+        # A POSIX lock would be lost as soon as the objective opened and closed this file.
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _close_inherited_files() -> None:
+        """Keep a forked child that outlives its run from holding the lock."""
+        for file in _locked_files:
+            file.close()
+
+    os.register_at_fork(after_in_child=_close_inherited_files)
 
 
 class RunLock:
@@ -21,27 +43,27 @@ class RunLock:
 
     def __init__(self, study: Path, run: int) -> None:
         self.path = Path(f"{study}-run-{run:0{DIGITS}x}")
-        self._connection: sqlite3.Connection | None = None
+        self._file: BinaryIO | None = None
 
     def acquire(self) -> bool:
         """Take the lock, or return False if it is held."""
+        # The file is made if it is missing, since "no such file" may be a stale answer on NFS.
+        file = self.path.open("ab", buffering=0)
         try:
-            # The file is made if it is missing, since "no such file" may be a stale answer on NFS.
-            self._connection = sqlite3.connect(self.path, timeout=0, isolation_level=None)
-            self._connection.execute("PRAGMA journal_mode = OFF")
-            self._connection.execute("BEGIN EXCLUSIVE")
-        except sqlite3.DatabaseError as error:
-            if self._connection is not None:
-                self._connection.close()
-                self._connection = None
-            if error_code(error) != sqlite3.SQLITE_BUSY:
-                raise OSError(f"Cannot lock {self.path}: {error}.") from error
-        return self._connection is not None
+            _lock(file)
+        except OSError as error:
+            file.close()
+            if isinstance(error, BlockingIOError | PermissionError):
+                return False
+            raise OSError(f"Cannot lock {self.path}: {error}.") from error
+        self._file = file
+        _locked_files.add(file)
+        return True
 
     def release(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
             with suppress(OSError):  # one that is left is harmless
                 self.path.unlink()
 
@@ -52,7 +74,7 @@ def is_dead(study: Path, run: int) -> bool:
     try:
         return lock.acquire()
     except OSError:
-        return False  # another user's, perhaps; in doubt its trials are left alone
+        return False  # perhaps another user's file; in doubt its trials are left alone
     finally:
         lock.release()
 

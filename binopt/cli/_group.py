@@ -1,12 +1,13 @@
 """How a command starts and ends. A mistake is one line on standard error, and a status."""
 
 import gc
+import io
 import sys
 from typing import Any, NoReturn
 
 import click
 
-# The library's messages name parameters, and here those are options.
+# The library's messages name parameters; these are the matching options.
 OPTIONS = {
     "pass replace=True": "use --replace",
     "pass overwrite=True": "use --force",
@@ -16,8 +17,12 @@ OPTIONS = {
 
 class Commands(click.Group):
     def __call__(self, *args: Any, **options: Any) -> NoReturn:
-        """Be the whole process, most of whose time goes into loading and dropping modules."""
-        gc.set_threshold(100_000)  # those are no garbage, and searching them for it is slow
+        """Run as a process. Collecting garbage less often makes the imports and the exit faster."""
+        gc.set_threshold(100_000)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # Windows gives files a legacy code page
+                encoding = None if stream.isatty() else "utf-8"
+                stream.reconfigure(encoding=encoding, errors="backslashreplace")
         try:
             self.main(*args, **options)
         finally:

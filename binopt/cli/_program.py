@@ -1,16 +1,15 @@
-"""Evaluating a design with a program written in anything."""
+"""Evaluating a design with an external program."""
 
 import math
 import os
+import re
+import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-import psutil
-
-from binopt._execution import Outcome, SetupError, Task, describe_exit, kill_offspring
+from binopt._execution import Outcome, SetupError, Task, describe_exit, is_stop_status
 from binopt._tables import read_number
 from binopt.cli._study import gist, to_json
 
@@ -18,52 +17,72 @@ OUTPUT_BYTES = 65_536  # from the end of the standard output, in which to find t
 ERROR_BYTES = 2_000  # from the end of the standard error, to keep with a failure
 
 
-@dataclass
 class Program(Task):
-    """Runs `command` for each design. It is for a worker, all of whose offspring are its own."""
+    """Runs `command` for each design, without a shell."""
 
-    command: Sequence[str]
-    timeout: float | None
+    is_program = True
+
+    def __init__(self, command: Sequence[str]) -> None:
+        if (path := shutil.which(command[0])) is None:
+            raise ValueError(
+                f"{command[0]!r} is not a program that can be run. No shell is used: give its "
+                "path, such as ./simulate, and each argument apart."
+            )
+        self._name = command[0]
+        self._command: Sequence[str] | str = command
+        self._env: dict[str, str] = {}
+        if os.name == "nt" and path.lower().endswith((".bat", ".cmd")):
+            self._command, self._env = batch_command([os.path.abspath(path), *command[1:]])
 
     def __call__(self, number: int, x: Any) -> Outcome:
         try:
-            return self._evaluate(number, x)
+            status, last_line, stderr = self._run(number, x)
         except OSError as error:  # no fault of the design's
-            raise SetupError(f"Cannot start {self.command[0]}: {error.strerror}.") from None
+            raise SetupError(f"Cannot start {self._name}: {error.strerror}.") from None
+        if status:
+            return _failure(describe_exit(status), stderr, is_stop_status(status))
+        printed = f"printed {repr(last_line[-200:]) if last_line else 'nothing'} as its last line"
+        if (value := read_number(last_line)) is None:
+            # "FOM = 0.43" cannot be told from a log's "step = 40".
+            return _failure(f"{printed}; print the value alone on that line, such as 0.43", stderr)
+        if not math.isfinite(value):
+            return Outcome(value, f"The program {printed}.", stderr=stderr)
+        return Outcome(value)
 
-    def _evaluate(self, number: int, x: Any) -> Outcome:
+    def _run(self, number: int, x: Any) -> tuple[int, str, str]:
+        """Return the exit status, the last line of output, and the end of the standard error."""
         # Unlike pipes, files take any amount, and no child that lingers can block them.
         with TemporaryFile() as design, TemporaryFile() as output, TemporaryFile() as errors:
             design.write(f"{to_json(x)}\n".encode())
             design.seek(0)
-            env = os.environ | {"BINOPT_TRIAL": str(number)}
-            process = subprocess.Popen(
-                self.command, stdin=design, stdout=output, stderr=errors, env=env
+            env = os.environ | self._env | {"BINOPT_TRIAL": str(number)}
+            status = subprocess.call(
+                self._command, stdin=design, stdout=output, stderr=errors, env=env
             )
-            fault = self._wait(process)
             last_line = (_tail(output, OUTPUT_BYTES).splitlines() or [""])[-1]
-            value = read_number(last_line)
-            if fault is None and value is not None and math.isfinite(value):
-                return Outcome(value)
-            if fault is None:
-                printed = repr(last_line[-200:]) if last_line else "nothing"
-                fault = f"printed {printed} as its last line, which is not a finite number"
-                if value is None:  # "FOM = 0.43" cannot be told from a log's "step = 40"
-                    fault += "; print the value alone on that line, such as 0.43"
-            reason = f"The program {fault}.\n{_tail(errors, ERROR_BYTES)}".strip()
-        if value is not None and process.returncode == 0:
-            return Outcome(value, reason)  # NaN is the program's verdict, and no error of its own
-        return Outcome(error=reason, exception=RuntimeError(gist(reason)))
+            return status, last_line, _tail(errors, ERROR_BYTES)
 
-    def _wait(self, process: subprocess.Popen[bytes]) -> str | None:
-        """Return what is wrong with the way that the process ends, if anything."""
-        try:
-            code = process.wait(self.timeout)
-        except subprocess.TimeoutExpired:
-            kill_offspring(psutil.Process())
-            process.wait()
-            return f"timed out after {self.timeout:g} s"
-        return describe_exit(code) if code else None
+
+def batch_command(command: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """Return the command line and the variables that start a Windows batch file.
+
+    Only cmd.exe can start one. The arguments go in variables, whose contents it does not expand
+    again, and in quotes wherever it would otherwise act on a character such as ``&``.
+    """
+    words, env = [], {}
+    for index, text in enumerate(command):
+        if re.search(r'["\r\n]', text):
+            raise ValueError(f"A batch file cannot take a quote or a line break, as in {text!r}.")
+        env[f"BINOPT_WORD_{index}"] = text if re.fullmatch(r"[\w.:/\\+-]+", text) else f'"{text}"'
+        words.append(f"%BINOPT_WORD_{index}%")
+    shell = os.environ.get("COMSPEC", "cmd.exe")
+    return f'"{shell}" /d /v:off /s /c "{" ".join(words)}"', env
+
+
+def _failure(fault: str, stderr: str, was_cut_short: bool = False) -> Outcome:
+    error = f"The program {fault}."
+    exception = RuntimeError(gist(f"{error}\n{stderr}"))
+    return Outcome(None, error, exception, stderr, was_cut_short)
 
 
 def _tail(file: IO[bytes], n_bytes: int) -> str:

@@ -1,0 +1,120 @@
+"""The calls that a run has in flight."""
+
+import logging
+import queue
+import time
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from binopt._execution._pools import Pool
+from binopt._execution._process import POLL_SECONDS
+from binopt._execution._signals import CtrlCDetector
+from binopt._execution._task import Outcome, SetupError
+from binopt._study import Trial
+from binopt.space import Space
+
+logger = logging.getLogger("binopt")
+
+
+@dataclass(eq=False)
+class Call:
+    """One evaluation of a trial's design. Times are those of `time.monotonic`."""
+
+    trial: Trial
+    n_crashes: int = 0  # of earlier runs, while they were evaluating this trial
+    is_control: bool = False  # it only tests the objective, and is not recorded
+    is_second_try: bool = False
+    started: float = 0.0
+    ended: float = 0.0
+    outcome: Outcome = field(default_factory=Outcome)
+
+
+class Calls:
+    """Starts calls on a pool, and gives them back as they finish.
+
+    A call that was cut short is tried once more. If the pool itself fails, that error is raised.
+    """
+
+    def __init__(self, pool: Pool, space: Space, ctrl_c: CtrlCDetector) -> None:
+        self._pool, self._space, self._ctrl_c = pool, space, ctrl_c
+        self._calls: dict[Future[Outcome], Call] = {}
+        self._done: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+        self._after_ctrl_c: set[Future[Outcome]] = set()
+
+    def __len__(self) -> int:
+        return len(self._calls)
+
+    @property
+    def numbers(self) -> set[int]:
+        return {call.trial.number for call in self._calls.values()}
+
+    @property
+    def has_finished(self) -> bool:
+        """Whether `wait` has something to look at without waiting."""
+        return not self._done.empty()
+
+    @property
+    def is_busy(self) -> bool:
+        return not all(future.done() for future in self._calls)
+
+    def start(self, call: Call) -> None:
+        (x,) = self._space.inverse_transform(call.trial.row[None])  # the objective's own copy
+        call.started = time.monotonic()
+        future = self._pool.submit(call.trial.number, x, call.n_crashes)
+        self._calls[future] = call
+        future.add_done_callback(partial(self._on_done, call))
+
+    def wait(self) -> Call | None:
+        """Wait briefly, and return a call that has finished. It stays here until it is removed.
+
+        The wait is short since Ctrl-C cannot interrupt it on Windows.
+        """
+        if (future := self.next_done()) is None:
+            return None
+        if future in self._after_ctrl_c:
+            raise KeyboardInterrupt
+        if future.cancelled():
+            raise BrokenExecutor("The executor has cancelled a call. Has it lost its scheduler?")
+        call, error = self._calls[future], future.exception()
+        if isinstance(error, SetupError | BrokenExecutor | KeyboardInterrupt):
+            raise error
+        if type(error).__name__ == "KilledWorker":  # Dask has tried this design again itself
+            call.outcome = Outcome(error=repr(error))
+            return call
+        call.outcome = Outcome(error=repr(error)) if error else future.result()
+        if (error or call.outcome.was_cut_short) and not (call.is_second_try or call.n_crashes):
+            logger.warning("Trial %d is tried once more: %s", call.trial.number, call.outcome.error)
+            call.is_second_try = True
+            del self._calls[future]
+            self.start(call)
+            return None
+        if error:
+            raise error
+        return call
+
+    def next_done(self) -> Future[Outcome] | None:
+        with suppress(queue.Empty):
+            return self._done.get(timeout=POLL_SECONDS)
+        self._pool.check()
+        return None
+
+    def remove(self, call: Call) -> None:
+        self._calls = {future: each for future, each in self._calls.items() if each is not call}
+
+    def with_values(self) -> list[Call]:
+        """Return the finished calls that have a value to record."""
+        calls = []
+        for future, call in self._calls.items():
+            is_spoilt = future in self._after_ctrl_c or future.cancelled()
+            if future.done() and not (is_spoilt or future.exception() or call.is_control):
+                call.outcome = future.result()
+                calls.append(call)
+        return [call for call in calls if call.outcome.y is not None]
+
+    def _on_done(self, call: Call, future: Future[Outcome]) -> None:
+        call.ended = time.monotonic()
+        if self._ctrl_c.was_pressed():  # the objective may have gone on with a stale output file
+            self._after_ctrl_c.add(future)
+        self._done.put(future)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test docs release-check
+.PHONY: demo test docs release-check windows-check
 
 demo: $(INSTALLED)
 	$(BIN)/binopt demo
@@ -21,6 +21,11 @@ docs: $(INSTALLED)
 
 release-check:
 	PYTHON="$(PYTHON)" tests/release_check.sh
+
+# WINDOWS_PYTHON has binopt's dependencies, pytest, hypothesis and distributed.
+WINDOWS_TESTS ?= tests/test_storage.py tests/execution tests/cli
+windows-check:
+	tests/windows_check.sh "$(WINDOWS_PYTHON)" $(WINDOWS_TESTS)
 
 $(INSTALLED): setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv

@@ -5,15 +5,15 @@ crashes. The next run evaluates the pending trials of that run in a process of t
 """
 
 import glob
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from binopt._study import Study
+from binopt._study import Study, Trial
 
 SUFFIX = "-unfinished-"
+DIGITS = 16  # hexadecimal, for the number of the run
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def crash_marker(study: Study, run: int) -> Iterator[None]:
     if study.path is None:
         yield
         return
-    marker, is_broken = Path(f"{study.path}{SUFFIX}{run:x}"), False
+    marker, is_broken = Path(f"{study.path}{SUFFIX}{run:0{DIGITS}x}"), False
     marker.touch()
     try:
         yield
@@ -34,18 +34,28 @@ def crash_marker(study: Study, run: int) -> Iterator[None]:
             marker.unlink(missing_ok=True)
 
 
-def count_crashes(study: Study) -> Counter[int]:
-    """Return how many runs have crashed on each pending trial, and remove the unneeded files."""
+def count_crashes(study: Study, trial: Trial) -> int:
+    """Return how many runs have crashed while they held `trial`."""
+    if study.n_starts(trial.number) < 2:
+        return 0
+    return len(_runs_of(study, {trial.number}) & _markers_of_dead_runs(study).keys())
+
+
+def remove_old_markers(study: Study) -> None:
+    """Remove the files of the crashed runs whose trials have all been dealt with."""
+    if markers := _markers_of_dead_runs(study):
+        for run in markers.keys() - _runs_of(study, {trial.number for trial in study.pending}):
+            with suppress(OSError):  # perhaps another user's file
+                markers[run].unlink()
+
+
+def _runs_of(study: Study, numbers: set[int]) -> set[int | None]:
+    return {entry.run for entry in study.log if entry.number in numbers}
+
+
+def _markers_of_dead_runs(study: Study) -> dict[int, Path]:
     if study.path is None:
-        return Counter()
-    pattern = f"{glob.escape(study.path.name)}{SUFFIX}*"
-    markers = {path.name.rpartition("-")[2]: path for path in study.path.parent.glob(pattern)}
-    pending = {trial.number for trial in study.pending} if markers else set()
-    held = {(each.number, each.run) for each in study.log if each.number in pending}
-    crashes: Counter[int] = Counter()
-    for name, marker in markers.items():
-        if not study.is_running(run := int(name, 16)):
-            crashes.update(numbers := [number for number, holder in held if holder == run])
-            if not numbers:
-                marker.unlink(missing_ok=True)
-    return crashes
+        return {}
+    paths = study.path.parent.glob(f"{glob.escape(study.path.name)}{SUFFIX}{'[0-9a-f]' * DIGITS}")
+    markers = {int(path.name[-DIGITS:], 16): path for path in paths}
+    return {run: path for run, path in markers.items() if not study.is_running(run)}

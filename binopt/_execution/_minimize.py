@@ -15,7 +15,6 @@ from binopt._execution._returns import meaning_of_none
 from binopt._execution._run import Run
 from binopt._execution._stopping import Callback
 from binopt._execution._task import FunctionTask
-from binopt._inputs import read_designs
 from binopt._optimizer import BinaryActiveOptimizer
 from binopt._study import Result
 from binopt.space import Design, Rows, SpaceLike
@@ -126,9 +125,9 @@ def _start_from(optimizer: BinaryActiveOptimizer, x0: Any, y0: Any, n_calls: int
     if x0 is None:
         return None
     if y0 is not None:
-        optimizer.tell_new(x0, y0)
+        optimizer.tell_known(x0, y0)
         return None
-    rows, _ = read_designs(x0, optimizer.space_, optimizer.study_.columns)
+    rows = optimizer.rows_of(x0)
     if len(rows) > n_calls:
         raise ValueError(f"x0 has {len(rows)} designs to evaluate, but n_calls is {n_calls}.")
     return rows

@@ -121,7 +121,9 @@ class ExecutorPool(Pool):
             raise TypeError(f"executor must be a concurrent.futures executor, not {executor!r}.")
         self._executor: Executor = executor
         self._task, self._timeout = task, timeout
-        self.is_crash_proof = timeout is not None
+        # A closed Dask client never resolves its futures, and its executor has no public status.
+        self._dask_client = getattr(executor, "_client", None)
+        self.is_crash_proof = timeout is not None or self._dask_client is not None
         # The workers of any other kind may have machines of their own.
         is_local = isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
         self._own_threads = share_of_cores(n_jobs) if is_local else None
@@ -144,9 +146,7 @@ class ExecutorPool(Pool):
 
     @property
     def _is_closed(self) -> bool:
-        # A closed Dask client never resolves its futures, and its executor has no public status.
-        client = getattr(self._executor, "_client", None)
-        return getattr(client, "status", None) in ("closing", "closed")
+        return getattr(self._dask_client, "status", None) in ("closing", "closed")
 
 
 @dataclass

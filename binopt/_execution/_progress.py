@@ -24,7 +24,7 @@ class Progress:
     def start(self, n_made: int, n_calls: int, n_uncounted: int) -> None:
         """Say how many calls the run will make. `n_uncounted` trials were told from outside."""
         self._n_calls = n_calls
-        plan = f"Making {max(0, n_calls - n_made)} calls; {n_made} of {n_calls} are made."
+        plan = f"Making up to {max(0, n_calls - n_made)} calls; {n_made} of {n_calls} are made."
         if n_uncounted:
             plan += f" The study's {n_uncounted} results from elsewhere do not count as calls."
         (self._say or (logger.warning if n_uncounted else logger.info))(plan)

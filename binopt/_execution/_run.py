@@ -3,14 +3,14 @@
 import logging
 import reprlib
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, suppress
 
 from binopt._execution._backlog import N_RECENT, Backlog
 from binopt._execution._calls import Call, Calls
-from binopt._execution._crashes import count_crashes, crash_marker
+from binopt._execution._crashes import count_crashes, crash_marker, remove_old_markers
 from binopt._execution._outages import OutageGuard
 from binopt._execution._pools import Pool
 from binopt._execution._progress import Progress
@@ -44,7 +44,6 @@ class Run:
         self._backlog = Backlog(optimizer, n_calls, n_jobs)
         self._calls = Calls(pool, self._study.space, self._ctrl_c)
         self._outages = OutageGuard(self._study, self._backlog, self._evaluate_control, none_means)
-        self._crashes: Counter[int] = Counter()
         self._first_to_fail: dict[str, int] = {}  # the trial, for each reason
         self._durations: deque[float] = deque(maxlen=N_RECENT)
         self._started = time.monotonic()
@@ -53,7 +52,6 @@ class Run:
         """Evaluate the failed trials if asked, the rows `first`, and then new designs."""
         try:
             with self._sigterm, self._study.running() as run, ExitStack() as stack:
-                self._crashes = count_crashes(self._study)
                 if not self._pool.is_crash_proof:
                     stack.enter_context(crash_marker(self._study, run))
                 stack.enter_context(self._ctrl_c)
@@ -64,7 +62,7 @@ class Run:
                 except BaseException as error:
                     self._salvage(error)
                     raise
-                count_crashes(self._study)  # removes the markers that are no longer needed
+                remove_old_markers(self._study)
             self._progress.close(result := self._result(self._reason()))
             return result
         except BaseException as error:
@@ -93,7 +91,7 @@ class Run:
         """Give each free worker a design, and tell whether any is in flight."""
         if self._callbacks.stopper is None:
             for trial in self._backlog.take(self._calls.numbers):
-                self._outages.on_start(call := Call(trial, self._crashes[trial.number]))
+                self._outages.on_start(call := Call(trial, count_crashes(self._study, trial)))
                 self._calls.start(call)
         return bool(self._calls)
 

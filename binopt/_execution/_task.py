@@ -97,7 +97,9 @@ class FunctionTask(Task):
 
 def is_stop_status(status: int) -> bool:
     """Tell whether an exit status says that a process, or a shell's child, was told to stop."""
-    return -status in STOP_SIGNALS or status - 128 in STOP_SIGNALS or status == WINDOWS_CTRL_C_STATUS
+    return (
+        -status in STOP_SIGNALS or status - 128 in STOP_SIGNALS or status == WINDOWS_CTRL_C_STATUS
+    )
 
 
 def _is_external(error: Exception) -> bool:

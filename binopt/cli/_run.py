@@ -1,14 +1,13 @@
 """``binopt run``."""
 
-import shutil
 import sys
 
 import click
 
 from binopt.cli._show import summary
-from binopt.cli._study import open_history, open_optimizer, say, study_argument
+from binopt.cli._study import open_optimizer, say, study_argument
 
-WAY_BACK = "Once the program is mended, --retry-failed evaluates the failed trials again."
+RETRY_HINT = "Once the program is mended, --retry-failed evaluates the failed trials again."
 
 
 @click.command()
@@ -40,27 +39,17 @@ def run(
     COMMAND follows "--". It gets the design as JSON on standard input and the trial's number in
     BINOPT_TRIAL, and prints the value as its last line. The same line resumes the study.
     """
-    if shutil.which(command[0]) is None:
-        raise ValueError(
-            f"{command[0]!r} is not a program that can be run. No shell is used: give its path, "
-            "such as ./simulate, and each argument apart."
-        )
-    optimizer = open_optimizer(study)
-
-    from binopt._execution import ProcessPool, Run
+    from binopt._execution import ProcessPool, Progress, Run
     from binopt.cli._program import Program
 
-    optimizer.solver_  # noqa: B018, so that a wrong method costs no evaluation
-    pool = ProcessPool(Program(command, timeout), jobs, None)
-    has_bar = sys.stderr.isatty()
-    loop = Run(optimizer, pool, calls, jobs, verbose=has_bar, progress=None if has_bar else say)
-    try:
-        result = loop.complete(retry_failed=retry_failed)
-        if not result.success:
-            raise RuntimeError(result.message)
-    except RuntimeError as error:
-        if any(trial.state == "failed" for trial in optimizer.study_.told):
-            error.add_note(WAY_BACK)
-        raise
+    pool = ProcessPool(Program(command), jobs, timeout)
+    optimizer = open_optimizer(study)
+    optimizer.check()
+
+    progress = Progress(has_bar=sys.stderr.isatty(), say=say)
+    result = Run(optimizer, pool, calls, jobs, progress).complete(retry_failed=retry_failed)
+    if not result.success:
+        has_failures = any(trial.state == "failed" for trial in optimizer.study_.told)
+        raise RuntimeError(f"{result.message} {RETRY_HINT if has_failures else ''}")
     say(result.message)
-    click.echo(summary(open_history(study)))
+    click.echo(summary(optimizer.study_, result))

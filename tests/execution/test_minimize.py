@@ -47,11 +47,17 @@ def test_first_designs_count_as_calls_unless_their_values_are_given(y0, nfev):
     np.testing.assert_array_equal(result.x_iters[:2], np.eye(6)[:2])
 
 
-def test_blanks_among_the_first_values_warn():
-    with pytest.warns(UserWarning, match="1 blank") as caught:
-        result = minimize(sum, 2, n_calls=0, x0=np.eye(2), y0=pd.Series([3, None]))
-    assert caught[0].filename == __file__
-    np.testing.assert_array_equal(result.func_vals, [3, np.nan])
+def test_a_blank_among_the_first_values_is_not_measured_yet():
+    result = minimize(sum, 2, n_calls=0, x0=np.eye(2), y0=pd.Series([3, None]))
+    assert result.func_vals.tolist() == [3]
+
+
+def test_results_from_elsewhere_are_no_calls_and_the_run_says_so_first(tmp_path, caplog):
+    optimizer = binopt.BinaryActiveOptimizer(8, storage=tmp_path / "run.db")
+    optimizer.tell(optimizer.ask(3), [1, 2, 3])
+    said = []
+    minimize(lambda x: said.append(caplog.text) or 0, 8, n_calls=4, storage=tmp_path / "run.db")
+    assert ["Making up to 4 calls" in each for each in said] == [True] * 4
 
 
 @pytest.mark.parametrize(
@@ -81,15 +87,16 @@ def test_an_exception_is_one_failure_with_its_reason(caplog):
     assert caplog.text.count(f"failed: the same as trial {failed.index(True)}.") == 3
 
 
-@pytest.mark.parametrize(("n_bits", "n_calls", "nfev"), [(9, 50, 10), (9, 3, 3), (2, 50, 4)])
-def test_an_objective_that_only_raises_shows_its_error(n_bits, n_calls, nfev):
+@pytest.mark.parametrize(("n_bits", "n_calls", "n_made"), [(9, 50, 10), (9, 3, 3), (2, 50, 4)])
+def test_an_objective_that_only_raises_shows_its_error(n_bits, n_calls, n_made):
+    calls = []
     with pytest.raises(IndexError) as caught:
-        minimize(lambda x: x[99], n_bits, n_calls=n_calls)
-    assert caught.value.result.nfev == nfev
+        minimize(lambda x: calls.append(x) or x[99], n_bits, n_calls=n_calls)
+    assert (len(calls), caught.value.result.nfev) == (n_made, 0)
 
 
 def test_a_run_of_failures_has_no_winner():
-    result = minimize(lambda x: None, 6, n_calls=12, callback=StopAtValue(0), verbose=True)
+    result = minimize(lambda x: np.nan, 6, n_calls=12, callback=StopAtValue(0), verbose=True)
     assert (result.success, result.x, result.nfev) == (False, None, 12)
 
 
@@ -122,8 +129,24 @@ def test_only_true_stops_a_run():
     assert minimize(sum, 8, n_calls=5, callback=lambda result: np.int64(result.nfev) == 2).nfev == 2
 
 
-def test_failures_alone_are_no_progress():
-    assert minimize(lambda x: None, 8, callback=StopOnNoProgress(5)).nfev == 6
+@pytest.mark.parametrize("value", [np.nan, 1])
+def test_a_run_that_never_has_anything_to_learn_makes_no_progress(value):
+    assert minimize(lambda x: value, 8, callback=StopOnNoProgress(5)).nfev == 15
+
+
+def test_patience_starts_after_the_first_designs():
+    values = iter(range(99))  # the first is the best
+    assert binopt.minimize(lambda x: next(values), 48, callback=StopOnNoProgress(2)).nfev == 26
+
+
+@pytest.mark.parametrize(
+    "stopper", [StopAtValue(2), StopOnNoProgress(2), lambda result: result.fun <= 2]
+)
+def test_a_stopped_run_that_is_started_again_makes_no_call(tmp_path, stopper):
+    run = partial(minimize, space=8, callback=stopper, storage=tmp_path / "run.db")
+    first = run(sum)
+    second = run(pytest.fail)
+    assert (second.nfev, second.message) == (first.nfev, f"Stopped by {stopper!r}.")
 
 
 def test_the_progress_bar_goes_to_standard_error_on_request(capsys):
@@ -149,18 +172,21 @@ def test_the_progress_bar_goes_to_standard_error_on_request(capsys):
 def test_stoppers_stop_at_the_right_call(direction, sign, stopper, nfev):
     values, seen = iter([np.nan, 9, 5, 6, 4, 3.9, np.nan, 8, 8, 0]), []
     callbacks = [stopper(sign), lambda result: seen.append(result.nfev)]
-    result = minimize(lambda x: sign * next(values), 8, callback=callbacks, direction=direction)
+    options = {"callback": callbacks, "direction": direction, "n_initial_points": 1}
+    result = minimize(lambda x: sign * next(values), 8, **options)
     assert seen == list(range(1, nfev + 1))
     assert repr(stopper(sign)) in result.message
 
 
-def test_the_deadline_counts_from_the_start_of_each_run(monkeypatch):
-    clock = [0.0]
+def test_no_call_is_started_that_would_pass_the_deadline(tmp_path, monkeypatch):
+    clock = [1.0]
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(time, "time", lambda: clock[0])
 
-    def one_minute(x):
-        clock[0] += 60
+    def one_hour(x):
+        clock[0] += 3600
         return sum(x)
 
-    deadline = StopAtDeadline(150)
-    assert [minimize(one_minute, 8, callback=deadline).nfev for _ in range(2)] == [3, 3]
+    run = partial(minimize, one_hour, 8, storage=tmp_path / "run.db")
+    results = [run(callback=StopAtDeadline(3600 * hours)) for hours in (2.5, 3.5, 0.5)]
+    assert [each.elapsed / 3600 for each in results] == [2, 3, 0]

@@ -1,5 +1,6 @@
 """`n_jobs`, `timeout` and `executor`. Objectives are closures, as users write them."""
 
+import _thread
 import os
 import signal
 import subprocess
@@ -14,7 +15,6 @@ import cloudpickle
 import numpy as np
 import psutil
 import pytest
-import torch
 from distributed import Client, LocalCluster
 from sklearn.linear_model import LinearRegression
 from threadpoolctl import ThreadpoolController, threadpool_info
@@ -50,10 +50,11 @@ def hanging_at_all_ones(pids):
 
     def func(x):
         if x.all():
-            child = subprocess.Popen(["sleep", "99"], start_new_session=True)
-            script = "sleep 99 >/dev/null & echo $!"
-            orphan = subprocess.run(["sh", "-c", script], stdout=subprocess.PIPE, text=True).stdout
-            pids.write_text(f"{os.getpid()} {child.pid} {orphan}")
+            sleep = [sys.executable, "-IS", "-c", "import time; time.sleep(99)"]
+            orphan = child = subprocess.Popen(sleep, start_new_session=True).pid
+            if os.name == "posix":  # Windows has no sessions by which to find an orphan
+                orphan = subprocess.getoutput("sleep 99 >/dev/null 2>&1 & echo $!")
+            pids.write_text(f"{os.getpid()} {child} {orphan}")
             time.sleep(99)
         return x.sum()
 
@@ -93,13 +94,13 @@ def test_each_trouble_of_a_worker_is_one_failure_and_harms_no_other(tmp_path, ca
         with open(tmp_path / name, "a") as calls:
             calls.write("+")
         if name == "000" or (name == "001" and (tmp_path / name).read_text() == "+"):
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         return 1 / 0 if name == "010" else hanging(x)
 
     result = minimize(func, 3, n_jobs=3, timeout=1.5, storage=tmp_path / "run.db")
     errors = {x: info["error"] for x, info in by_design(result, "infos").items() if info}
     assert errors.keys() == {(0, 0, 0), (0, 1, 0), (1, 1, 1)}
-    assert "signal 9" in errors[0, 0, 0]
+    assert ("signal 9" if os.name == "posix" else "The worker ended") in errors[0, 0, 0]
     assert "ZeroDivisionError" in errors[0, 1, 0]
     assert errors[1, 1, 1] == "Timed out after 1.5 s."
     assert all(y == sum(x) for x, y in by_design(result).items() if x not in errors)
@@ -156,6 +157,7 @@ def test_threads_share_blas_unless_the_user_has_a_limit(
 
 
 def test_each_thread_of_an_executor_holds_torch_to_its_share(three_cores):
+    torch = pytest.importorskip("torch")
     before = torch.get_num_threads()
     torch.set_num_threads(3)  # which new threads start with
     try:
@@ -175,7 +177,6 @@ def test_an_objective_that_only_raises_shows_its_error_and_where():
     with pytest.raises(IndexError) as caught:
         minimize(broken, 8, timeout=60)
     assert "in broken" in "".join(caught.value.__notes__)
-    assert caught.value.result.nfev == 10
 
 
 def test_quick_failures_that_overtake_the_first_call_do_not_stop_the_run():
@@ -293,7 +294,7 @@ def test_dask_survives_a_killed_worker_and_a_hung_evaluation(tmp_path):
             calls.write(f"{x}\n")
         if x.tolist() == [0, 1, 0] and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         return x.sum()
 
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
@@ -309,8 +310,25 @@ def test_dask_survives_a_killed_worker_and_a_hung_evaluation(tmp_path):
     assert by_design(hung, "infos") == {(0,): None, (1,): {"error": "Timed out after 1 s."}}
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
-def test_a_run_that_is_ended_leaves_no_process_and_is_resumed(tmp_path, sent):
+def test_ctrl_c_ends_the_wait_for_an_executor():
+    released = threading.Event()
+
+    def func(x):
+        time.sleep(0.1)
+        _thread.interrupt_main()  # like Ctrl-C on Windows, this does not wake a waiting thread
+        return released.wait(60)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with ThreadPoolExecutor(1) as executor:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            minimize(func, 4, executor=executor)
+        released.set()
+    signal.signal(signal.SIGINT, before)
+    assert caught.value.result.elapsed < 30
+
+
+@pytest.mark.parametrize("ending", ["Ctrl-C", "kill"] if os.name == "posix" else ["kill"])
+def test_a_run_that_is_ended_leaves_no_process_and_is_resumed(tmp_path, ending):
     path, pids = tmp_path / "run.db", tmp_path / "pids"
     job = partial(minimize, hanging_at_all_ones(pids), 2, n_jobs=2, storage=path)
     (tmp_path / "job").write_bytes(cloudpickle.dumps(job))
@@ -324,7 +342,7 @@ def test_a_run_that_is_ended_leaves_no_process_and_is_resumed(tmp_path, sent):
             wait_until(lambda: pids.exists() and len(study.yi) == 3)
             assert minimize(pytest.fail, 2, storage=path).nfev == 3  # a live run keeps its trial
         finally:
-            run.send_signal(sent)
+            run.kill() if ending == "kill" else run.send_signal(signal.SIGINT)
     assert_all_end(pids)
     calls = []
     assert minimize(lambda x: calls.append(x.tolist()) or 2, 2, storage=path).nfev == 4

@@ -246,7 +246,7 @@ def test_the_end_of_dask_ends_the_run_with_its_designs_pending(path, tmp_path, e
         client.close() if ending == "client" else cluster.sync(cluster.scheduler.close)
 
     options = {"processes": False, "n_workers": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
+    with LocalCluster(**options, protocol="tcp") as cluster, Client(cluster) as client:
         (thread := threading.Thread(target=end)).start()
         try:
             with pytest.raises(BrokenExecutor):
@@ -315,11 +315,13 @@ def test_a_design_that_crashes_python_is_one_failure_in_the_next_run(path):
 def test_a_run_keeps_its_trial_when_the_objective_copies_the_study(path, tmp_path_factory):
     def func(x):
         shutil.copytree(path.parent, tmp_path_factory.mktemp("copy"), dirs_exist_ok=True)
-        in_new_process(partial(minimize, sum, n_calls=2, storage=path))
-        return -1
+        return in_new_process(check)
 
-    values = minimize(func, n_calls=1, storage=path).to_dataframe().y
-    assert (sorted(values.index), values[0]) == ([0, 1], -1)
+    def check():
+        study = Study.open(path)
+        sys.exit(0 if study.is_running(study.pending[0].run) else 1)
+
+    assert minimize(func, n_calls=1, storage=path).fun == 0
 
 
 def test_two_runs_that_retry_failures_evaluate_each_once(path):

@@ -180,18 +180,19 @@ def test_an_objective_that_only_raises_shows_its_error_and_where():
 
 
 def test_quick_failures_that_overtake_the_first_call_do_not_stop_the_run():
-    first, released = threading.Lock(), threading.Event()
+    released = threading.Event()
 
     def func(x):
-        return released.wait(5) if first.acquire(blocking=False) else open("missing.dat")
+        return released.wait(60) if x.all() else open("missing.dat")
 
     def callback(result):
         if result.nfev == 12:
             released.set()
 
     with ThreadPoolExecutor(2) as executor:
-        result = minimize(func, 8, n_calls=13, n_jobs=2, executor=executor, callback=callback)
-    assert result.func_vals[-1] == 1
+        options = {"x0": [1] * 8, "executor": executor, "callback": callback}
+        result = minimize(func, 8, n_calls=13, n_jobs=2, **options)
+    assert (result.fun, result.nfev) == (1, 13)
     assert "missing.dat" in result.errors[0]
 
 

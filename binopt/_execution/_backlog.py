@@ -110,5 +110,6 @@ class Backlog:
         """Tell whether a trial has failed, is allowed, and was not just retried by a live run."""
         if trial.state != "failed" or not self._is_allowed(trial):
             return False
-        was_retried = trial.run is not None and self._study.n_starts(trial.number) > 1
-        return not (was_retried and self._study.is_running(trial.run))
+        if trial.run is None or self._study.n_starts(trial.number) < 2:
+            return True
+        return not self._study.is_running(trial.run)

@@ -26,7 +26,9 @@ class Callbacks:
         self._ask(self._callbacks, get_result)
 
     def _ask(self, callbacks: Sequence[Callback], get_result: Callable[[], Result]) -> None:
-        result = get_result() if callbacks else None
+        if not callbacks:
+            return
+        result = get_result()
         for callback in callbacks:
             answer = callback(result)
             # Only True stops, and not an incidental result such as that of `file.write`.

@@ -52,4 +52,4 @@ def run(
         has_failures = any(trial.state == "failed" for trial in optimizer.study_.told)
         raise RuntimeError(f"{result.message} {RETRY_HINT if has_failures else ''}")
     say(result.message)
-    click.echo(summary(optimizer.study_, result.scores))
+    click.echo(summary(optimizer.study_, result))

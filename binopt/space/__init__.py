@@ -3,7 +3,6 @@
 from binopt.space._blocks import Block, as_numbers, as_plain
 from binopt.space._categories import Binary, Categorical
 from binopt.space._numbers import Integer, Real
-from binopt.space._patterns import patchy_rows
 from binopt.space._space import NoFeasibleDesign, Space, SpaceLike, as_space
 from binopt.space._types import Design, Levels, Rows, Seed, Values
 
@@ -24,5 +23,4 @@ __all__ = [
     "as_numbers",
     "as_plain",
     "as_space",
-    "patchy_rows",
 ]

@@ -149,13 +149,6 @@ class Block(Coded):
     def allowed_values(self) -> str:
         """The allowed values, in words."""
 
-    def _read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
-        return self.read(values)
-
-    @property
-    def _allowed(self) -> str:
-        return self.allowed_values
-
     @property
     def _short_shape(self) -> int | tuple[int, ...]:
         return self.shape[0] if len(self.shape) == 1 else self.shape

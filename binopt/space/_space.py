@@ -163,15 +163,11 @@ class Space:
         self.has_only_sums = self.rules.has_only_sums and not layout.is_restricted
         is_uniform = self.is_bit.all() and len({block.n_levels for block in self.blocks}) == 1
         self.is_free_sites = bool(is_uniform) and not self.is_constrained
-        self.oversize = max(1.0, self.n_sites / 128)
-        self.is_large = self.oversize > 1
 
     @property
     def given_blocks(self) -> Any:
         """The blocks as they were given: one block, a list or a dict."""
         return self._given.arranged
-
-    _arranged = given_blocks
 
     @property
     def block(self) -> Any:

@@ -10,7 +10,7 @@ from binopt.cli._report import page_options
 from binopt.cli._study import say, to_json
 
 DEFAULT = "filter4-48"
-PAPERS_BITS = "000011110101000000001111000000111100000011110000"  # its winner on the default
+PAPERS_BITS = "000011110101000000001111000000111100000011110000"  # the paper's best design
 PAPERS_EVALUATIONS = 3025
 PAGE = "binopt-demo.html"
 

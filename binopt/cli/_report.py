@@ -20,9 +20,7 @@ def page_options(default: str) -> Callable[[Callable[..., None]], Callable[..., 
 @click.command()
 @study_argument
 @page_options("the study's name, with .html")
-@click.option(
-    "--no-model", is_flag=True, help="Leave out all that needs a model, which is quicker."
-)
+@click.option("--no-model", is_flag=True, help="Leave out the plots of the model, to save time.")
 def report(study: str, output: Path | None, force: bool, no_model: bool) -> None:
     """Write the study as one HTML page, with pictures."""
     history = open_history(study)
@@ -35,20 +33,12 @@ def report(study: str, output: Path | None, force: bool, no_model: bool) -> None
     method, states = history.method, Counter(trial.state for trial in history.trials)
     facts = {state: f"{states[state]:,}" for state in ("pending", "cancelled") if states[state]}
     facts["method"] = ", ".join(f"{name} = {value}" for name, value in method.items()) or "default"
-    if "surrogate" not in method and not no_model:  # a Python object is not stored
-        facts["model"] = "the default, since the file names no surrogate"
     if history.functions:
         facts["not applied"] = f"the study's Python functions: {', '.join(history.functions)}"
+    surrogate = method.get("surrogate")
+    if isinstance(surrogate, dict) and "object" in surrogate:
+        facts["model"] = f"the default, since a file cannot hold the study's {surrogate['object']}"
     optimizer = BinaryActiveOptimizer.from_study(history)
-    result = optimizer.summarize()
-
-    write_report(
-        result,
-        output,
-        model=not no_model,
-        surrogate=method["surrogate"] if isinstance(method.get("surrogate"), str) else None,
-        title=Path(study).name,
-        facts=facts,
-        overwrite=force,
-    )
+    title = Path(study).name
+    write_report(optimizer, output, model=not no_model, title=title, facts=facts, overwrite=force)
     say(f"Wrote {output}.")

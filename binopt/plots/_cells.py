@@ -1,4 +1,4 @@
-"""Sites as coloured cells: which colour each has, and where those of an array lie."""
+"""Drawing sites as coloured cells: their colours and their positions."""
 
 import math
 from collections import Counter
@@ -14,7 +14,7 @@ from matplotlib.colors import LogNorm, Normalize, to_rgba_array
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
-from binopt.plots._style import FILLS, GREY, literal, whole_ticks
+from binopt.plots._style import FILLS, GREY, integer_ticks, literal
 from binopt.space import Binary, Block, Categorical, Levels, Space
 
 BIT_COLOURS = "#E8E8E8", "#333333"
@@ -58,7 +58,7 @@ class Palette:
             for value in block.values(part)[0].tolist()
         ]
 
-    def explain(self, ax: Axes, levels: Levels, *, numbers: bool = True) -> None:
+    def add_key(self, ax: Axes, levels: Levels, *, numbers: bool = True) -> None:
         """Add a legend of the categories that these designs hold, and a scale for their numbers."""
         keys: dict[tuple[str, Any], None] = {}
         for block, part in self._by_block(levels):
@@ -86,7 +86,7 @@ class Palette:
         return np.array([self._colour_of[repr(value)] for value in block.categories])
 
 
-class Mosaic:
+class Tiling:
     """Lays an array out flat: a line, a grid, or grids side by side for any further axes."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -108,8 +108,8 @@ class Mosaic:
         """Name the axes of a picture whose cells are centred on whole numbers."""
         height, width, across, down = self._sides
         ax.set(xlabel="column" if len(self._shape) > 1 else "site", ylabel="row")
-        whole_ticks(ax.xaxis)
-        whole_ticks(ax.yaxis)
+        integer_ticks(ax.xaxis)
+        integer_ticks(ax.yaxis)
         if len(self._shape) < 2:
             ax.set(ylabel="", yticks=[])
         for axis, n, side, name in [
@@ -146,7 +146,7 @@ def draw_cells(ax: Axes, boxes: Sequence[ArrayLike], colours: ArrayLike, outline
 
 
 def add_legend(ax: Axes, keys: Sequence[tuple[str, Any]]) -> None:
-    """Say beside the axes what each colour stands for."""
+    """Add a legend of these names and colours beside the axes."""
     handles = [
         Patch(facecolor=colour, edgecolor=GREY, linewidth=0.5, label=literal(name))
         for name, colour in keys[:MAX_KEYS]

@@ -15,10 +15,10 @@ from binopt.plots._style import (
     RED,
     axes,
     dots,
+    integer_ticks,
     legend,
     literal,
     next_series,
-    whole_ticks,
 )
 from binopt.space import Values
 
@@ -30,8 +30,8 @@ def plot_convergence(
 ) -> Axes:
     """Draw the best feasible value after each evaluation.
 
-    A failure counts as an evaluation. A noisy study is drawn by its last model's estimates, not by
-    its luckiest draw. A single run also shows every value, and marks failed and infeasible designs.
+    A failure counts as an evaluation. A noisy study is drawn by its last model's estimates. A
+    single run also shows every value, and marks failed and infeasible designs.
 
     Parameters
     ----------
@@ -71,7 +71,7 @@ def plot_convergence(
     better = "lower" if sign > 0 else "higher"
     quantity = "value" if len(results) == 1 else "best value so far"
     ax.set(xlabel="evaluations", ylabel=f"{quantity} ({better} is better)")
-    whole_ticks(ax.xaxis)
+    integer_ticks(ax.xaxis)
     corner = "upper right" if sign > 0 else "lower right"
     legend(ax, loc=corner, bbox_to_anchor=(0, 0.04, 1, 0.92))  # clear of the marks on the edge
     return ax
@@ -88,7 +88,7 @@ def _read_group(entry: Any) -> tuple[str, list[Result]]:
 
 def _least_loss(result: Result) -> Values:
     """Return the least signed score after each evaluation: infinite before the first."""
-    counts = result.space.feasible(result.rows) & ~np.isnan(result.scores)
+    counts = result.feasible & ~np.isnan(result.scores)
     losses = SIGNS[result.direction] * result.scores.clip(-LARGEST, LARGEST)
     return np.minimum.accumulate(np.where(counts, losses, np.inf))
 
@@ -109,14 +109,14 @@ def _draw_group(ax: Axes, curves: list[Values], sign: int, name: str) -> None:
     banded = counts[~np.isnan(worst)]
     for curve in curves:
         alone = drawn(curve)
-        alone[banded[1:-1] - 1] = np.nan  # its ends stay, to join the band
+        alone[banded[1:-1] - 1] = np.nan  # keep the end points, so the line joins the band
         if np.isfinite(curve).sum() > len(banded):
             ax.plot(np.arange(1, len(curve) + 1), alone, color=colour, linewidth=0.6, **STEPS)
 
 
 def _draw_evaluations(ax: Axes, result: Result, sign: int, optimum: float | None) -> None:
     counts, values = np.arange(1, result.nfev + 1), result.func_vals.clip(-LARGEST, LARGEST)
-    failed, feasible = np.isnan(values), result.space.feasible(result.rows)
+    failed, feasible = np.isnan(values), result.feasible
     far = far_off(sign * values) & (ax.get_yscale() == "linear")
     near = ~failed & ~far
 

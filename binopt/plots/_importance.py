@@ -7,17 +7,17 @@ from matplotlib.axes import Axes
 
 from binopt._optimizer import BinaryActiveOptimizer
 from binopt._study import Result
-from binopt.plots._cells import Mosaic, is_grid
+from binopt.plots._cells import Tiling, is_grid
 from binopt.plots._studies import (
     LARGEST,
     MAX_SAMPLES,
     Indices,
-    Study,
+    StudyLike,
     as_result,
     model_of,
-    some_told,
+    sample_trials,
 )
-from binopt.plots._style import BLUE, SHADES, axes, literal, whole_ticks
+from binopt.plots._style import BLUE, SHADES, axes, integer_ticks, literal
 from binopt.space import Categorical, Rows, Space, Values
 
 N_PREDICTIONS = 8192  # shared among the sites
@@ -28,7 +28,11 @@ LABEL = "mean change of the predicted value"
 
 
 def plot_importance(
-    study: Study, *, surrogate: Any = None, max_samples: int = MAX_SAMPLES, ax: Axes | None = None
+    study: StudyLike,
+    *,
+    surrogate: Any = None,
+    max_samples: int = MAX_SAMPLES,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw how far the prediction moves when one site of a told design is changed.
 
@@ -53,7 +57,7 @@ def plot_importance(
     Axes
     """
     result = as_result(study)
-    told = some_told(result, max_samples)
+    told = sample_trials(result, max_samples)
     return draw_importance(model_of(study, result, surrogate, max_samples), result, told, ax)
 
 
@@ -73,14 +77,14 @@ def draw_importance(
         )
         ax.set(xlabel=LABEL, ylabel=which, ylim=(len(order) - 0.4, -0.6))
     elif is_grid(space):
-        mosaic = Mosaic(space.blocks[0].shape)
-        image = ax.imshow(mosaic.arrange(effects), cmap=SHADES, vmin=0, interpolation="nearest")
-        mosaic.label(ax)
+        tiling = Tiling(space.blocks[0].shape)
+        image = ax.imshow(tiling.arrange(effects), cmap=SHADES, vmin=0, interpolation="nearest")
+        tiling.label(ax)
         ax.figure.colorbar(image, ax=ax, label=LABEL)
     else:
         ax.stairs(effects, np.arange(len(effects) + 1) - 0.5, fill=True, color=BLUE)
         ax.set(xlabel="site", ylabel=LABEL)
-        whole_ticks(ax.xaxis)
+        integer_ticks(ax.xaxis)
     return ax
 
 

@@ -7,15 +7,15 @@ from matplotlib.axes import Axes
 
 from binopt._study import Result, near_optimal_places
 from binopt.objectives import Problem
-from binopt.plots._cells import MAX_NAMES, MAX_OUTLINED, Mosaic, Palette, draw_cells, is_grid
+from binopt.plots._cells import MAX_NAMES, MAX_OUTLINED, Palette, Tiling, draw_cells, is_grid
 from binopt.plots._structures import draw_stacks, thicknesses
-from binopt.plots._studies import Study, as_result, winner
-from binopt.plots._style import axes, literal, whole_ticks
+from binopt.plots._studies import StudyLike, as_result, winner
+from binopt.plots._style import axes, integer_ticks, literal
 from binopt.space import Levels, Space
 
 
 def plot_near_optimal(
-    study: Study,
+    study: StudyLike,
     problem: Problem | None = None,
     *,
     rtol: float = 0.1,
@@ -49,7 +49,7 @@ def plot_near_optimal(
         raise ValueError(f"max_designs must be 1 or more, not {max_designs!r}.")
     places = near_optimal_places(result, rtol, atol, min_distance, max_designs)
     space, levels = result.space, result.space.decode(result.rows[places])
-    scores = _apart(result.scores[places])
+    scores = _format_distinct(result.scores[places])
     labels = [f"trial {result.trials[i]}: {score}" for i, score in zip(places, scores, strict=True)]
 
     ax = axes(ax)
@@ -65,7 +65,7 @@ def plot_near_optimal(
     return ax
 
 
-def _apart(values: Any) -> list[str]:
+def _format_distinct(values: Any) -> list[str]:
     """Return values with as many digits as it takes to tell them apart."""
     texts = ([f"{value:.{digits}g}" for value in values] for digits in range(4, 18))
     return next(each for each in texts if len(set(each)) >= len(set(values)))
@@ -83,7 +83,7 @@ def _draw_lines(ax: Axes, result: Result, levels: Levels) -> None:
     boxes = edges[:-1], np.arange(len(levels))[:, None] - 0.4, widths, 0.8
     draw_cells(ax, boxes, palette.colours(levels), space.n_sites <= MAX_OUTLINED)
     ax.set(xlabel="site")
-    whole_ticks(ax.xaxis)
+    integer_ticks(ax.xaxis)
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     if by_site:
         ax.set_xticks(range(space.n_sites), map(literal, result.site_names), **slanted)
@@ -92,19 +92,19 @@ def _draw_lines(ax: Axes, result: Result, levels: Levels) -> None:
         ax.set_xticks(middles, map(literal, space.names), **slanted)
         for own in space.site_slices[1:]:
             ax.axvline(edges[own.start], color="black", linewidth=0.8)
-    palette.explain(ax, levels)
+    palette.add_key(ax, levels)
 
 
 def _draw_tiles(ax: Axes, space: Space, levels: Levels, labels: list[str]) -> None:
     """Draw each design as a small grid under its label."""
-    palette, mosaic = Palette(space), Mosaic(space.blocks[0].shape)
-    height = float(np.clip(mosaic.height / mosaic.width, 0.2, 1.5))  # of a tile that is 1 wide
+    palette, tiling = Palette(space), Tiling(space.blocks[0].shape)
+    height = float(np.clip(tiling.height / tiling.width, 0.2, 1.5))  # of a tile that is 1 wide
     across = min(len(levels), 4 if height > 0.7 else 3)
     for number, (colours, label) in enumerate(zip(palette.colours(levels), labels, strict=True)):
         left, top = 1.1 * (number % across), (height + 0.25) * (number // across)
         extent = left, left + 1, top + height, top
-        ax.imshow(mosaic.arrange(colours), extent=extent, interpolation="none")
+        ax.imshow(tiling.arrange(colours), extent=extent, interpolation="none")
         ax.text(left, top - 0.02, label, fontsize="x-small", va="bottom")
     ax.set(xlim=(0, 1.1 * across - 0.1), ylim=(top + height, -0.2), xticks=[], yticks=[])
     ax.set(xlabel="designs, best first along each row", frame_on=False)
-    palette.explain(ax, levels)
+    palette.add_key(ax, levels)

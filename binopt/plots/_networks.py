@@ -1,4 +1,4 @@
-"""Inside a network: its training, its convolutions, and IBO's descent on it."""
+"""Plots of a network: its training loss, its feature maps, and IBO's descent on it."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from sklearn.pipeline import Pipeline
 
 from binopt._optimizer import BinaryActiveOptimizer
-from binopt.plots._style import BLACK, BLUE, GREEN, ORANGE, SHADES, axes, legend, whole_ticks
-from binopt.solvers import IBOSolver
+from binopt.plots._style import BLACK, BLUE, GREEN, ORANGE, SHADES, axes, integer_ticks, legend
+from binopt.solvers import IBOSolver, IBOTrace
 from binopt.space import Design, Seed, as_space
 
 
@@ -29,7 +29,7 @@ def plot_loss(model: Any, *, ax: Axes | None = None) -> Axes:
     network = _surrogate(model)
     while isinstance(network, Pipeline):
         network = network[-1]
-    _check_offers(network, "loss_curve_", '"cnn" or "mlp"')
+    _require(network, "loss_curve_", '"cnn" or "mlp"')
     ax = axes(ax)
     training, validation = network.loss_curve_, getattr(network, "validation_loss_curve_", None)
     if validation:
@@ -42,7 +42,7 @@ def plot_loss(model: Any, *, ax: Axes | None = None) -> Axes:
         ylabel="loss" if validation is None else "squared error / variance",
         yscale="log",
     )
-    whole_ticks(ax.xaxis)
+    integer_ticks(ax.xaxis)
     legend(ax)
     return ax
 
@@ -50,7 +50,7 @@ def plot_loss(model: Any, *, ax: Axes | None = None) -> Axes:
 def plot_feature_maps(
     model: Any, x: Design, *, layer: int = -1, member: int = 0, ax: Axes | None = None
 ) -> Axes:
-    """Draw what each channel of a convolution makes of a design, site by site.
+    """Draw the activation of each channel of a convolution at each site of a design.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ def plot_feature_maps(
     Axes
     """
     network = _surrogate(model)
-    _check_offers(network, "feature_maps", '"cnn"')
+    _require(network, "feature_maps", '"cnn"')
     for name, index, n in [
         ("layer", layer, len(network.kernel_sizes)),
         ("member", member, network.n_members),
@@ -85,8 +85,8 @@ def plot_feature_maps(
         for end in np.arange(1, maps.shape[1]) * maps[0, 0].size:
             ax.axvline(end - 0.5, color="white", linewidth=1)
     ax.set(xlabel="site, row after row" if maps.ndim > 2 else "site", ylabel="channel")
-    whole_ticks(ax.xaxis)
-    whole_ticks(ax.yaxis)
+    integer_ticks(ax.xaxis)
+    integer_ticks(ax.yaxis)
     return ax
 
 
@@ -109,11 +109,11 @@ def plot_ibo_trace(trace: Any, *, random_state: Seed = 0, ax: Axes | None = None
     """
     if isinstance(trace, BinaryActiveOptimizer):
         regressor, solver = trace.surrogate_, trace.solver_
-        solver = solver if hasattr(solver, "trace") else IBOSolver()
+        solver = solver if isinstance(solver, IBOSolver) else IBOSolver()
         path = solver.trace(regressor, trace.space_, random_state=random_state)
         sign, fit = trace.study_.goal.sign, trace.fit_models().objective
         soft, rounded = (sign * fit.targets.invert(v) for v in (path.soft_values, path.values))
-    elif hasattr(trace, "soft_values"):
+    elif isinstance(trace, IBOTrace):
         sign, soft, rounded = 1, trace.soft_values, trace.values
     else:
         raise TypeError(f"Expected an optimizer or an IBOTrace, not {type(trace).__name__}.")
@@ -127,7 +127,7 @@ def plot_ibo_trace(trace: Any, *, random_state: Seed = 0, ax: Axes | None = None
     ax.plot(sign * np.median(best, axis=1), "-.", color=GREEN, label="best so far: median start")
     ax.plot(sign * best.min(axis=1), ":", color=BLACK, label="best so far: best start")
     ax.set(xlabel="iteration", ylabel=f"prediction, over {rounded.shape[1]:,} starts")
-    whole_ticks(ax.xaxis)
+    integer_ticks(ax.xaxis)
     legend(ax)
     return ax
 
@@ -136,7 +136,7 @@ def _surrogate(model: Any) -> Any:
     return model.surrogate_ if isinstance(model, BinaryActiveOptimizer) else model
 
 
-def _check_offers(model: Any, attribute: str, which: str) -> None:
+def _require(model: Any, attribute: str, which: str) -> None:
     if not hasattr(model, attribute):
         raise ValueError(
             f"This {type(model).__name__} has no {attribute}. Pass a fitted network, or an "

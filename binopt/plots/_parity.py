@@ -17,12 +17,12 @@ from binopt._study import SIGNS, Result
 from binopt.plots._studies import (
     MAX_SAMPLES,
     Indices,
-    Study,
+    StudyLike,
     as_result,
     far_off,
     model_of,
-    new_fit,
-    some_told,
+    refit,
+    sample_trials,
 )
 from binopt.plots._style import BLACK, axes, dots, legend, literal, next_series
 from binopt.space import Values
@@ -65,16 +65,16 @@ def plot_parity(
     -------
     Axes
     """
-    if (X is None) != (y is None) or (X is None and not isinstance(model, Study)):
+    if (X is None) != (y is None) or (X is None and not isinstance(model, StudyLike)):
         raise TypeError("Pass an optimizer or a result alone, or a model with both X and y.")
     check_same_order(y, X=X)
-    if not isinstance(model, Study):
+    if not isinstance(model, StudyLike):
         predicted = np.ravel(model.predict(X))
         name, sign, true = "given data", 1, read_values(y, len(predicted))
     elif X is None:
         result = as_result(model)
         sign = SIGNS[result.direction]
-        told = some_told(result, max_samples)
+        told = sample_trials(result, max_samples)
         name, true = f"{cv}-fold cross-validation", result.func_vals[told]
         predicted = np.full(len(told), np.nan)
         for is_out, fit in folds(model, result, told, cv, surrogate):
@@ -113,7 +113,7 @@ def draw_parity(true: Values, predicted: Values, sign: int, name: str, ax: Axes 
 
 
 def folds(
-    study: Study, result: Result, told: Indices, cv: int, surrogate: Any
+    study: StudyLike, result: Result, told: Indices, cv: int, surrogate: Any
 ) -> Iterator[tuple[NDArray[np.bool_], BinaryActiveOptimizer]]:
     """Yield for each fold which of `told` it holds, and a model that is fitted to the others."""
     check_scalar(cv, "cv", Integral, min_val=2)
@@ -125,15 +125,15 @@ def folds(
             f"Cross-validation needs {max(cv, 4)} different designs with a value, and there are "
             f"{len(designs)}."
         )
-    dealt = np.random.default_rng(0).permutation(len(designs)) % cv
-    fold_of = dict(zip(designs, dealt, strict=True))
+    assigned = np.random.default_rng(0).permutation(len(designs)) % cv
+    fold_of = dict(zip(designs, assigned, strict=True))
     own = np.array([fold_of.get(key, -1) for key in keys])  # every fit learns from failures
     for fold in range(cv):
-        yield own == fold, new_fit(study, result, told[own != fold], surrogate)
+        yield own == fold, refit(study, result, told[own != fold], surrogate)
 
 
 def _hold_out(
-    study: Study, result: Result, X: Any, y: Any, surrogate: Any, max_samples: int
+    study: StudyLike, result: Result, X: Any, y: Any, surrogate: Any, max_samples: int
 ) -> tuple[Values, Any]:
     space = result.space
     names = None if result.site_names == space.site_names else result.site_names
@@ -148,5 +148,5 @@ def _scores(true: Values, predicted: Values) -> str:
     if not (np.ptp(true) and np.ptp(predicted)):
         return ""
     ranks = spearmanr(true, predicted).statistic
-    unit = np.abs(true).max()  # whose square might overflow
+    unit = np.abs(true).max()  # scaled, so that the squares cannot overflow
     return f"\nR² = {r2_score(true / unit, predicted / unit):.3g}, rank correlation {ranks:.2f}"

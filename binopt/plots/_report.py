@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from binopt._study import SIGNS, Result, facts_of, facts_table, near_optimal_places
+from binopt._tables import write_atomically
 from binopt.objectives import Problem
 from binopt.plots._convergence import plot_convergence
 from binopt.plots._design import design_height, plot_design
@@ -19,7 +20,7 @@ from binopt.plots._near_optimal import plot_near_optimal
 from binopt.plots._page import START, element, figure, page, table
 from binopt.plots._parity import draw_parity, folds, plot_parity
 from binopt.plots._spectrum import Optics, plot_spectrum
-from binopt.plots._studies import MAX_SAMPLES, Study, as_result, some_told
+from binopt.plots._studies import MAX_SAMPLES, StudyLike, as_result, sample_trials
 from binopt.space import as_plain
 
 N_LISTED = 10
@@ -30,7 +31,7 @@ SQLITE_START = b"SQLite format 3\0"
 
 
 def write_report(
-    study: Study,
+    study: StudyLike,
     path: str | os.PathLike[str],
     problem: Problem | None = None,
     *,
@@ -63,13 +64,16 @@ def write_report(
     """
     check_report_path(Path(path), overwrite)
     result = as_result(study)
-    known = {name: text for name, text in facts_of(result).items() if name != "x"}
+    known = {
+        name: text for name, text in facts_of(result).items() if name not in ("x", "cannot win")
+    }
     parts = [facts_table(known | dict(facts or {})), *_progress(result)]
     if result.success:
         parts += [*_best(result, problem), *_others(result, problem)]
     if model and result.success:
         parts += _model(study, result, surrogate)
-    Path(path).write_text(page(title, [*parts, *_failures(result)]), encoding="utf-8")
+    parts += [*_excluded(result), *_failures(result)]
+    write_atomically(path, page(title, parts).encode())
 
 
 def check_report_path(path: Path, overwrite: bool) -> None:
@@ -126,13 +130,15 @@ def _others(result: Result, problem: Problem | None) -> Iterator[str]:
     yield table(list(columns), zip(*columns.values(), strict=True))
 
 
-def _model(study: Study, result: Result, surrogate: Any) -> Iterator[str]:
-    yield element("h2", "What a model makes of it")
-    told = some_told(result, MAX_SAMPLES)
+def _model(study: StudyLike, result: Result, surrogate: Any) -> Iterator[str]:
+    yield element("h2", "The model")
+    told = sample_trials(result, MAX_SAMPLES)
     valued = told[~np.isnan(result.func_vals[told])]
     n_designs = len(set(result.space.class_keys(result.rows[valued])))
     if n_designs < MIN_VALUES or not np.ptp(result.func_vals[valued]):
-        yield element("p", f"That takes {MIN_VALUES} designs with values that are not all equal.")
+        yield element(
+            "p", f"A model needs {MIN_VALUES} designs with values that are not all equal."
+        )
         return
     parity = partial(plot_parity, study, cv=N_FOLDS, surrogate=surrogate)
     importance = partial(plot_importance, study, surrogate=surrogate)
@@ -154,6 +160,16 @@ def _model(study: Study, result: Result, surrogate: Any) -> Iterator[str]:
         "Which sites matter: how far the prediction moves, on average, when one site of an "
         "evaluated design is changed.",
     )
+
+
+def _excluded(result: Result) -> Iterator[str]:
+    trials = defaultdict(list)
+    for number, rule in result.excluded.items():
+        trials[rule].append(str(number))
+    if trials:
+        yield element("h2", "Trials that cannot win")
+        rows = [(f"{len(each):,}", rule, ", ".join(each)) for rule, each in trials.items()]
+        yield table(["count", "broken rule", "trials"], rows)
 
 
 def _failures(result: Result) -> Iterator[str]:

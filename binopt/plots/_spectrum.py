@@ -1,4 +1,4 @@
-"""The spectrum of an optical design, against what it should be."""
+"""The spectrum of an optical design, with its target."""
 
 from typing import Any
 
@@ -130,5 +130,5 @@ def _has_target(ax: Axes) -> bool:
 
 
 def _marker(points: Any) -> str:
-    """Mark a few points, between which a line says nothing."""
+    """Return a marker if there are so few points that a bare line would mislead."""
     return "o" if len(points) < 10 else ""

@@ -22,7 +22,7 @@ MEDIUM_COLOURS = {
 
 
 def thicknesses(space: Space, problem: object, levels: Levels) -> Levels | None:
-    """Return those of each design's layers in nm, or None if the designs are no stacks.
+    """Return the thickness of each design's layers in nm, or None if the designs are no stacks.
 
     A space with free thicknesses is known by its keys, so it needs no problem.
     """
@@ -43,7 +43,7 @@ def draw_stacks(ax: Axes, space: Space, levels: Levels, layers_nm: Levels) -> No
     boxes = layers_nm.cumsum(axis=1) - layers_nm, tops, layers_nm, 0.8
     draw_cells(ax, boxes, palette.colours(levels)[:, :n_layers], n_layers <= MAX_OUTLINED)
     ax.set(xlabel="depth from the lit side (nm)", yticks=[])
-    palette.explain(ax, levels, numbers=False)
+    palette.add_key(ax, levels, numbers=False)
 
 
 def draw_grating(ax: Axes, diode: GratingDiode, x: Design) -> None:
@@ -88,4 +88,4 @@ def draw_lattice(ax: Axes, alloy: AlloyLattice, levels: Levels) -> None:
     ax.set(xlim=(-0.6, origins[:, 0].max() + width), ylim=(origins[-1, 1] - 0.6, depth + 0.8))
     ax.set(xticks=[0, width - 1], yticks=[0, depth - 1], aspect="equal", frame_on=False)
     ax.set(xlabel="x (cells)", ylabel="y (cells)")
-    palette.explain(ax, levels[None])
+    palette.add_key(ax, levels[None])

@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from binopt._optimizer import BinaryActiveOptimizer
-from binopt._study import Result
+from binopt._strategies import read_part
+from binopt._study import OUTLIER_GAP, Result, relative_gaps
 from binopt.space import Design, Values
 
-Study: TypeAlias = BinaryActiveOptimizer | Result
+StudyLike: TypeAlias = BinaryActiveOptimizer | Result
 Indices: TypeAlias = NDArray[np.intp]
 
 MAX_SAMPLES = 500  # told designs that a model is fitted to for a picture
-FAR = 30.0  # a gap this many times the range of all better values sets the worse ones apart
-LARGEST = 1e300  # of the values drawn, which leaves room for sums and for an axis's margins
+LARGEST = 1e300  # values are clipped to this, so that sums and axis margins cannot overflow
 
 
 def as_result(study: Any) -> Result:
@@ -28,12 +28,14 @@ def as_result(study: Any) -> Result:
     return study
 
 
-def new_fit(study: Study, result: Result, told: Indices, surrogate: Any) -> BinaryActiveOptimizer:
-    """Fit `surrogate`, or else one like the study's, to some of the told designs alone."""
+def refit(study: StudyLike, result: Result, told: Indices, surrogate: Any) -> BinaryActiveOptimizer:
+    """Return a new optimizer with the study's method, fitted only to the trials `told`."""
     settings = {"direction": result.direction, "noisy": result.is_estimate}
     if isinstance(study, BinaryActiveOptimizer):
-        method = ["surrogate", "solver", "acquisition"] if surrogate is None else []
-        settings |= {name: getattr(study, name) for name in ["noisy", *method]}
+        settings["noisy"] = study.study_.is_noisy
+        for name in ["surrogate", "solver", "acquisition"] if surrogate is None else []:
+            own, stored = getattr(study, name), study.study_.method.get(name, "auto")
+            settings[name] = read_part(stored) if own == "auto" else own
     if surrogate is not None:
         settings["surrogate"] = surrogate
     optimizer = clone(BinaryActiveOptimizer(result.space, random_state=0, **settings))
@@ -41,16 +43,16 @@ def new_fit(study: Study, result: Result, told: Indices, surrogate: Any) -> Bina
 
 
 def model_of(
-    study: Study, result: Result, surrogate: Any, max_samples: int
+    study: StudyLike, result: Result, surrogate: Any, max_samples: int
 ) -> BinaryActiveOptimizer:
     """Return an optimizer's own model, or fit one if there is none or `surrogate` is another."""
     if isinstance(study, BinaryActiveOptimizer) and surrogate is None:
         return study
-    return new_fit(study, result, some_told(result, max_samples), surrogate)
+    return refit(study, result, sample_trials(result, max_samples), surrogate)
 
 
-def some_told(result: Result, n: int) -> Indices:
-    """Return the places of up to `n` told designs; failures take at most half of a selection."""
+def sample_trials(result: Result, n: int) -> Indices:
+    """Return the indices of up to `n` random told trials, with at most half of them failures."""
     if n < 2:
         raise ValueError(f"max_samples must be 2 or more, not {n!r}.")
     order = np.random.default_rng(0).permutation(result.nfev)
@@ -63,16 +65,21 @@ def some_told(result: Result, n: int) -> Indices:
 
 def far_off(losses: Values) -> NDArray[np.bool_]:
     """Return which losses, such as a penalty of 1e30, would flatten all others on an axis."""
-    quarters = np.unique(losses[np.isfinite(losses)]) / 4  # whose differences cannot overflow
-    for index in range(max(1, len(quarters) // 2), len(quarters) - 1):
-        if (quarters[index + 1] - quarters[index]) / FAR > quarters[index] - quarters[0]:
-            return losses / 4 > quarters[index]
+    distinct = np.unique(losses[np.isfinite(losses)])
+    if len(distinct) > 2:
+        gaps = relative_gaps(distinct.clip(-LARGEST, LARGEST)).clip(max=LARGEST)
+        # A converged search has a tiny median deviation, so the gap must also dwarf the range of
+        # the better values. At least half of the distinct values stay on the axis.
+        is_wide = gaps[1:] / OUTLIER_GAP > gaps[:-1].cumsum().clip(min=1)
+        is_wide[: len(distinct) // 2 - 1] = False
+        if is_wide.any():
+            return losses > distinct[1 + is_wide.argmax()]
     return np.zeros(losses.shape, dtype=bool)
 
 
 def winner(x: Any) -> Design:
-    """Return the best design of a study; a design stands for itself."""
-    if not isinstance(x, Study):
+    """Return the best design of a study, or `x` itself if it is a design."""
+    if not isinstance(x, StudyLike):
         return x
     if not (result := as_result(x)).success:
         raise ValueError("There is no design to draw: none is feasible and has a value.")

@@ -18,7 +18,7 @@ SHADES = "cividis"
 DASHES = ["-", "--", "-.", ":"]
 MAX_LABEL = 32  # characters
 MAX_VECTOR_POINTS = 1000  # more are kept as pixels, also in an SVG or PDF file
-SERIES = "binopt.series"  # marks the lines that have used up a colour
+SERIES = "binopt.series"  # the gid prefix by which `next_series` counts the lines drawn
 
 
 def axes(ax: Axes | None, height: float = 4.0) -> Axes:
@@ -50,7 +50,7 @@ def dots(ax: Axes, x: Any, y: Any, marker: str = "o", **style: Any) -> None:
         ax.plot(x, y, marker=marker, linestyle="none", **style)
 
 
-def whole_ticks(axis: Axis) -> None:
+def integer_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
 

@@ -1,4 +1,5 @@
 import base64
+import errno
 import json
 import re
 from html.parser import HTMLParser
@@ -11,7 +12,9 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from binopt import BinaryActiveOptimizer, minimize
+from binopt.constraints import Count
 from binopt.space import Categorical, Real
+from binopt.surrogates import FactorizationMachineRegressor
 
 TAGS = {"html", "head", "meta", "link", "style", "title", "body", "h1", "h2", "p", "pre"}
 TAGS |= {"table", "tr", "th", "td", "figure", "img", "figcaption"}
@@ -74,14 +77,46 @@ def test_an_empty_and_an_all_failed_study_have_reports(binopt):
     assert "failed (1)" in page.pictures[0]
 
 
-def test_a_noisy_study_is_ranked_by_the_model_or_says_that_it_is_not(binopt):
+@pytest.mark.parametrize("option", ["", "--no-model"])
+def test_a_noisy_study_has_the_winner_of_show_and_python(binopt, option):
     x0, y0 = [[0], [1]] * 10, [0, 1] * 9 + [0, -1]
-    minimize(sum, 1, n_calls=0, x0=x0, y0=y0, noisy=True, surrogate="fm", storage="noisy.db")
-    binopt("report noisy.db")
-    assert "[0]" in Page("noisy.html").texts
-    binopt("report noisy.db --no-model")
-    assert "[1]" in Page("noisy.html").texts
-    assert "luck" in Page("noisy.html").after("noisy")
+    result = minimize(sum, 1, n_calls=0, x0=x0, y0=y0, noisy=True, surrogate="fm", storage="n.db")
+    binopt(f"report n.db {option}")
+    assert "[0]" in Page("n.html").texts
+    assert f"in trial {result.best_trial} " in Page("n.html").after("best")
+    assert f"in trial {result.best_trial}," in binopt("show n.db")
+
+
+def test_the_trials_that_cannot_win_are_named_with_their_rule(binopt):
+    rule = Count(1, high=1)
+    study = BinaryActiveOptimizer(3, constraints=[rule], storage="c.db")
+    study.tell([[1, 1, 0], [0, 0, 1], [1, 1, 1]], [0, 1, 2])
+    binopt("report c.db")
+    assert Page("c.html").after(repr(rule)) == "0, 2"
+
+
+def test_the_model_is_the_one_that_the_study_was_made_with(binopt, monkeypatch):
+    surrogate, ranks = FactorizationMachineRegressor(rank=3), []
+    study = BinaryActiveOptimizer(8, surrogate=surrogate, storage="fm.db")
+    study.tell(X := study.space_.rvs(24, 0), np.sum(X, axis=1))
+    fit = FactorizationMachineRegressor.fit
+    spy = lambda self, X, y: ranks.append(self.rank) or fit(self, X, y)  # noqa: E731
+    monkeypatch.setattr(FactorizationMachineRegressor, "fit", spy)
+    binopt("report fm.db")
+    assert len(ranks) > 1
+    assert set(ranks) == {3}
+
+
+def test_a_write_that_fails_leaves_the_earlier_report_whole(binopt, monkeypatch):
+    def full_disk(file):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    binopt("report run.db")
+    before = Path("run.html").read_bytes()
+    binopt("ask run.db")
+    monkeypatch.setattr("os.fsync", full_disk)
+    assert "No space left" in binopt.fails("report run.db")
+    assert Path("run.html").read_bytes() == before
 
 
 def test_a_page_says_that_its_model_is_not_the_users_own(binopt):

@@ -14,7 +14,7 @@ NAN = np.nan
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.lists(st.tuples(st.integers(0, 9), st.none() | st.integers(-5, 5)), max_size=12),
+    st.dictionaries(st.integers(0, 9), st.none() | st.integers(-5, 5)).map(lambda d: [*d.items()]),
     st.sampled_from([("minimize", min), ("maximize", max)]),
 )
 def test_the_line_is_the_best_feasible_value_so_far(ax, line, study, told, aim):
@@ -34,6 +34,11 @@ def test_each_evaluation_is_marked_as_what_it_was(ax, line, study):
     assert_array_equal(line("infeasible (1)"), [[3], [-1]])
     assert (line("failed (1)")[0], line("off the scale (1)")[0]) == (2, 1)
     assert -2 < ax.get_ylim()[0] < -1 < 4 < ax.get_ylim()[1] < 5
+
+
+def test_the_first_values_of_a_converged_search_stay_on_the_scale(ax, line, study):
+    plot_convergence(study(Integer(0, 19), list(range(20)), 0.3 ** np.arange(20)), ax=ax)
+    assert line("evaluated (20)")[1, 0] == 1
 
 
 def test_a_noisy_study_is_not_drawn_by_its_luckiest_draw(ax, line, study):

@@ -38,11 +38,6 @@ class WarpedPosterior:
     def unwarp(self, targets: Values, noise: float = 0.0) -> Values:
         return np.ldexp(self.value_warp.invert(targets, noise), self.exponent)
 
-    def predict(self, rows: Rows, return_std: bool = False) -> Values | tuple[Values, Values]:
-        return self.mean_std(rows) if return_std else self.mean_std(rows)[0]
-
-    believing = condition_on
-
 
 def scaled(rows: Rows, scaling: tuple[Values, Values] | None) -> Rows:
     """Map each column to about the range from 0 to 1. A constant column becomes 0.5."""

@@ -133,8 +133,6 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return self._posterior
 
-    latent = posterior
-
     def check(self, n_columns: int | None = None) -> None:
         """Raise if a parameter is wrong, or the space has not `n_columns` columns."""
         choices = {"noisy": (False, True), "warm_start": (False, True)}

@@ -24,6 +24,7 @@ class Block(Protocol):
     level_range: tuple[Any, Any]
     is_number: bool
     log: bool
+    step: Any
     dtype: np.dtype[Any]
 
     def values(self, levels: Levels) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """Proving, before any search, that the counts and sums of a space can hold together."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy
@@ -32,54 +32,47 @@ def find_example(sums: Sums, rules: Sequence[Any]) -> Levels:
 
 
 class _Program:
-    """An integer program over groups of like sites, so that it is tiny for counts.
+    """A mixed-integer program over groups of like sites, so that it is tiny for counts.
 
-    A group with a table has an unknown for each level: how many of its sites hold that level.
-    Any other has one: how far its sites are above their least level, in all.
+    A group has an unknown for each level that is tabled or counted: how many of its sites hold
+    that level. Without a table it has one more: how far its other sites are above their least
+    level, in all. Those could also hold a counted level, so a count's upper bound is relaxed.
     """
 
     def __init__(self, sums: Sums) -> None:
         self._sums = sums
-        traits = sums.slopes, sums.n_tabled, sums.least, sums.most, sums.is_whole
+        traits = sums.slopes, sums.counted, sums.n_tabled, sums.least, sums.most, sums.is_whole
         traits_of_sites = np.column_stack([sums.table.reshape(len(sums.least), -1), *traits])
         groups: dict[bytes, list[int]] = {}
         for site, site_traits in enumerate(traits_of_sites):
             groups.setdefault(site_traits.tobytes(), []).append(site)
-        self._groups = list(groups.values())
-        self._first = first = np.array([sites[0] for sites in self._groups])
-        sizes = np.array([len(sites) for sites in self._groups])
-
-        is_tabled = sums.n_tabled[first] > 0
-        self._owner = owner = np.repeat(np.arange(len(first)), sums.n_tabled[first].clip(min=1))
-        # A real is measured in its range, since the solver's tolerances are absolute.
-        spans = (sums.most - sums.least)[first]
-        self._units = np.where(sums.is_whole[first] | (spans == 0), 1.0, spans)
-        self._terms = np.vstack(
-            [
-                sums.table[site, : sums.n_tabled[site]] if tabled else sums.slopes[site] * unit
-                for site, tabled, unit in zip(first, is_tabled, self._units, strict=True)
-            ]
-        ).T
-        self._most = (sizes * np.where(is_tabled, 1, spans / self._units))[owner]
-        members = scipy.sparse.csr_array((np.ones(len(owner)), (owner, np.arange(len(owner)))))
+        self._groups = [_Group.of(sums, sites) for sites in groups.values()]
+        self._terms = np.vstack([group.terms for group in self._groups]).T
+        shares = [group.shares for group in self._groups]
+        self._owner = owner = np.repeat(np.arange(len(shares)), list(map(len, shares)))
+        first = np.array([group.sites[0] for group in self._groups])
+        sizes = np.array([len(group.sites) for group in self._groups])
+        self._most = sizes[owner] / np.concatenate(shares)
+        self._is_whole = np.concatenate([group.is_whole for group in self._groups])
+        members = scipy.sparse.csr_array((np.concatenate(shares), (owner, np.arange(len(owner)))))
+        # Only a group with several unknowns needs the limit; a single one has it as its bound.
+        has_limit = (np.bincount(owner) > 1) | (sums.n_tabled[first] > 0)
         self._one_level_a_site = scipy.optimize.LinearConstraint(
-            members, sizes * is_tabled, np.where(is_tabled, sizes, np.inf)
+            members, sizes * (sums.n_tabled[first] > 0), np.where(has_limit, sizes, np.inf)
         )
 
     def solve(self, rules: list[int]) -> Any:
         sums = self._sums
         offset = sums.least @ sums.slopes
-        untabled = (~np.isnan(sums.counted)).sum(axis=0)  # each may add 1 to a count, or not
-        low = sums.low - sums.tolerance - offset - untabled
-        high = sums.high + sums.tolerance - offset
+        low, high = sums.low - sums.tolerance - offset, sums.high + sums.tolerance - offset
         largest = np.abs(self._terms).max(axis=1)
         scale = np.where(largest > 0, largest, 1)
         bounded = (self._terms / scale[:, None])[rules], (low / scale)[rules], (high / scale)[rules]
         return scipy.optimize.milp(
             np.zeros(len(self._owner)),
             constraints=[self._one_level_a_site, scipy.optimize.LinearConstraint(*bounded)],
-            integrality=sums.is_whole[self._first][self._owner],
-            bounds=scipy.optimize.Bounds(0, self._most),
+            integrality=self._is_whole,
+            bounds=scipy.optimize.Bounds(0, np.rint(self._most)),
             options={"node_limit": _MAX_NODES},
         )
 
@@ -87,11 +80,42 @@ class _Program:
         sums = self._sums
         levels = sums.least.copy()
         parts = np.split(solution, np.flatnonzero(np.diff(self._owner)) + 1)
-        for sites, part, unit in zip(self._groups, parts, self._units, strict=True):
-            if sums.n_tabled[sites[0]]:
-                levels[sites] += np.repeat(np.arange(len(part)), np.rint(part).astype(int))
-            elif sums.is_whole[sites[0]]:
-                levels[sites] += (np.rint(part) + np.arange(len(sites))) // len(sites)
-            else:
-                levels[sites] += part * unit / len(sites)
+        for group, part in zip(self._groups, parts, strict=True):
+            listed = np.repeat(group.levels, np.rint(part[: len(group.levels)]).astype(int))
+            levels[group.sites[: len(listed)]] = listed
+            if rest := group.sites[len(listed) :]:
+                if group.is_whole[-1]:
+                    levels[rest] += (np.rint(part[-1]) + np.arange(len(rest))) // len(rest)
+                else:
+                    levels[rest] += part[-1] * (sums.most - sums.least)[rest] / len(rest)
         return levels.clip(sums.least, sums.most)[None]
+
+
+class _Group(NamedTuple):
+    """The unknowns of some like sites."""
+
+    sites: list[int]
+    levels: Levels  # those that have an unknown of their own
+    terms: Levels  # what one unit of each unknown adds to each sum
+    shares: Levels  # how much of a site one unit of each takes up
+    is_whole: Levels
+
+    @classmethod
+    def of(cls, sums: Sums, sites: list[int]) -> Self:
+        site = sites[0]
+        least, span = sums.least[site], sums.most[site] - sums.least[site]
+        if n := sums.n_tabled[site]:
+            return cls(sites, least + np.arange(n), sums.table[site, :n], np.ones(n), np.ones(n))
+        slopes, counted = sums.slopes[site], sums.counted[site]
+        levels = np.unique(counted[~np.isnan(counted)])
+        terms = np.outer(levels - least, slopes) + (levels[:, None] == counted)
+        # A real is measured in its range, since the solver's tolerances are absolute.
+        is_whole = bool(sums.is_whole[site] and span)
+        ones = np.ones(len(levels))
+        return cls(
+            sites,
+            levels,
+            np.vstack([terms, slopes * (1 if is_whole else span)]),
+            np.append(ones, 1 / span if is_whole else 1),
+            np.append(ones, is_whole),
+        )

@@ -16,11 +16,13 @@ class Count(BoundedSum):
     Parameters
     ----------
     value : object
-        A category, a bit or an integer.
+        A category, a bit or a number. ``Count(0, low=n - k)`` lets at most `k` of `n` amounts be
+        above zero.
     low, high : int, optional
         The fewest and the most such sites, both inclusive.
-    key : str or int, optional
-        The entry of a dict or list space to count in. By default, all that can hold `value`.
+    key : str, int or list, optional
+        The entries of a dict or list space to count in. By default, all that can hold `value`; but
+        a `Real` without a step only if no other block can.
 
     Examples
     --------
@@ -42,13 +44,13 @@ class Count(BoundedSum):
     def terms(self, layout: Layout) -> Terms:
         """Return the level that is counted at each site."""
         counted, entries = np.full(layout.n_sites, np.nan), self.entries(layout)
-        for _, block, sites in entries:
-            level = block.level_of(self.value)
-            if level is not None and block.n_levels < np.inf:
-                counted[sites] = level
-        if np.isnan(counted).all():
+        holders = [entry for entry in entries if entry.block.level_of(self.value) is not None]
+        discrete = [entry for entry in holders if entry.block.n_levels < np.inf]
+        for _, block, sites in discrete if discrete and self.key is None else holders:
+            counted[sites] = block.level_of(self.value)
+        if not holders:
             blocks = ", ".join(repr(entry.block) for entry in entries)
-            raise ValueError(f"{self!r} counts a value that is no category or integer of {blocks}.")
+            raise ValueError(f"{self!r} counts a value that is no category or number of {blocks}.")
         return Terms(np.zeros(layout.n_sites), counted, *self.bounds)
 
     def tolerates(self, levels: Levels, layout: Layout) -> Mask:

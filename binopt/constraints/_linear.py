@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,13 @@ class Linear(BoundedSum):
 
     Parameters
     ----------
-    coefficients : float or array-like
+    coefficients : float, array-like or dict
         One for all sites, or one a site: in the shape of the block, or flat in the order of a row.
+        A dict has them by the key of an entry or the name of a site, and leaves out the others.
     low, high : float, optional
         The least and the greatest sum, both inclusive, up to rounding.
-    key : str or int, optional
-        The entry of a dict or list space to sum over. By default, the whole design.
+    key : str, int or list, optional
+        The entries of a dict or list space to sum over. By default, the whole design.
 
     Examples
     --------
@@ -39,24 +41,35 @@ class Linear(BoundedSum):
 
     def __init__(
         self,
-        coefficients: ArrayLike,
+        coefficients: ArrayLike | Mapping[str, ArrayLike],
         *,
         low: float | None = None,
         high: float | None = None,
         key: Any = None,
     ) -> None:
-        self.coefficients = _checked_coefficients(coefficients)
+        self.coefficients: Any
+        if not isinstance(coefficients, Mapping):
+            self.coefficients = _checked_coefficients(coefficients)
+        elif key is None and coefficients and all(isinstance(name, str) for name in coefficients):
+            self.coefficients = {
+                k: _checked_coefficients(v).tolist() for k, v in coefficients.items()
+            }
+        else:
+            raise ValueError(
+                f"A dict of coefficients needs text keys, and no key=; got {coefficients!r}."
+            )
         super().__init__(low, high, key)
 
     def terms(self, layout: Layout) -> Terms:
         """Return the coefficient of each site."""
-        weights, entries = np.zeros(layout.n_sites), self.entries(layout)
-        sites = np.r_[tuple(entry.sites for entry in entries)]
-        shape = entries[0].block.shape if len(entries) == 1 else sites.shape
-        if self.coefficients.shape not in ((), shape, sites.shape):
-            raise ValueError(f"{self!r} needs one coefficient, or one a site in the shape {shape}.")
-        weights[sites] = self.coefficients.ravel()
-        for _, block, own in entries:
+        weights = np.zeros(layout.n_sites)
+        for sites, shape, given in self._parts(layout):
+            if np.shape(given) not in ((), shape, sites.shape):
+                raise ValueError(
+                    f"{self!r} needs one coefficient, or one a site in the shape {shape}."
+                )
+            weights[sites] += np.ravel(given)
+        for _, block, own in layout.entries:
             if block.is_number or not weights[own].any():
                 continue
             values = block.values(np.arange(block.n_allowed)).tolist()
@@ -66,6 +79,28 @@ class Linear(BoundedSum):
                     "with key=, or use Count."
                 )
         return Terms(weights, np.full(layout.n_sites, np.nan), *self.bounds)
+
+    def _parts(self, layout: Layout) -> Iterator[tuple[Levels, tuple[int, ...], Any]]:
+        """Yield groups of sites, each with its shape and its coefficients."""
+        if not isinstance(self.coefficients, dict):
+            entries = self.entries(layout)
+            sites = np.r_[tuple(entry.sites for entry in entries)]
+            yield (
+                sites,
+                entries[0].block.shape if len(entries) == 1 else sites.shape,
+                self.coefficients,
+            )
+            return
+        places: dict[Any, Any] = {name: ([i], ()) for i, name in enumerate(layout.site_names)}
+        places |= {name: (np.r_[sites], block.shape) for name, block, sites in layout.entries}
+        for name, given in self.coefficients.items():
+            if name not in places:
+                known = [entry.name for entry in layout.entries if isinstance(entry.name, str)]
+                raise ValueError(
+                    f"{self!r} names {name!r}, which is no entry or site of the space. It has "
+                    f"{known or layout.site_names[:10]}."
+                )
+            yield np.array(places[name][0]), places[name][1], given
 
     def tolerates(self, levels: Levels, layout: Layout) -> Mask:
         """Return whether each sum is within the bounds, up to the rounding of its reals."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from binopt.constraints._base import Layout, Levels
 
 _DIGITS = 12  # of a real
-_MAX_TABLED = 1000  # levels of a number under a Count
+_MAX_TABLED = 1000  # levels of an Integer under a Count
 _CHUNK_NUMBERS = 2**19  # levels listed at a time
 _MAX_PARTIAL_SUMS = 5000
 _SPREAD_ROUNDS = 12
@@ -71,6 +71,8 @@ class Sums(NamedTuple):
         from binopt.constraints._kernels import restore  # numba takes long to import
 
         restored = np.array(levels, dtype=float, order="C")
+        if not np.isnan(self.counted).all():
+            self._fill_counts(restored, reluctance)
         if self.slopes.any():
             self._spread(restored, reluctance)
         holds = restore(restored, np.ascontiguousarray(reluctance), (*self,), self.involved, rng)
@@ -150,6 +152,16 @@ class Sums(NamedTuple):
         parents, chosen = self._may_hold(sums + ahead[0, site], sums + ahead[1, site]).nonzero()
         return parents, levels[chosen], sums[parents, chosen]
 
+    def _fill_counts(self, levels: Floats, reluctance: NDArray[np.uint8]) -> None:
+        """Where a count of numbers is too low, set the nearest ones to its value, in place."""
+        for rule in np.flatnonzero(~np.isnan(self.counted).all(axis=0)):
+            sites = np.flatnonzero(~np.isnan(self.counted[:, rule]) & (self.most > self.least))
+            counted, numbers = self.counted[sites, rule], levels[:, sites]
+            gaps = np.abs(numbers - counted) / (self.most - self.least)[sites]
+            ranks = np.where(gaps > 0, gaps + reluctance[:, sites], np.inf).argsort().argsort()
+            n_missing = self.low[rule] - self.totals(levels)[:, [rule]]
+            levels[:, sites] = np.where(ranks < n_missing, counted, numbers)
+
     def _spread(self, levels: Floats, reluctance: NDArray[np.uint8]) -> None:
         """Share each violation among the numbers in place, in proportion to their room to move."""
         sites = np.flatnonzero(self.slopes.any(axis=1))
@@ -161,6 +173,8 @@ class Sums(NamedTuple):
         numbers, totals = levels[:, sites], self.totals(levels)[:, rules]
         ease = reluctance[:, sites].astype(float)
         ease = np.where(ease > ease.min(axis=1, keepdims=True), 1e-6, 1.0)
+        if not np.isnan(self.counted).all():  # a zero amount stays zero
+            ease[(numbers[:, :, None] == self.counted[sites]).any(axis=2)] = 0
         active = np.zeros(totals.shape, dtype=bool)
         for _ in range(_SPREAD_ROUNDS):
             missed = (totals < low - tolerance / 2) | (totals > high + tolerance / 2)
@@ -200,14 +214,24 @@ def as_sums(rules: Sequence[Terms], layout: Layout) -> Sums:
     n_tabled = np.zeros(layout.n_sites, dtype=np.int64)
     is_whole, is_number = np.zeros((2, layout.n_sites), dtype=bool)
     log_offsets = np.full(layout.n_sites, np.nan)
+    # The value of a number is origin + unit * level.
+    origins, units, precisions = (
+        np.zeros(len(least)),
+        np.ones(len(least)),
+        np.full(len(least), 1e-14),
+    )
     for _, block, sites in layout.entries:
         is_number[sites] = block.is_number
         is_whole[sites] = (block.n_levels < math.inf) & (least[sites] % 1 == 0)
         is_counted = not np.isnan(counted[sites]).all()
-        if not block.is_number or (is_counted and block.n_levels <= _MAX_TABLED):
+        if not block.is_number or (is_counted and not block.step and block.n_levels <= _MAX_TABLED):
             n_tabled[sites] = (most - least + 1)[sites]
+        if block.step:
+            origins[sites], units[sites] = block.values(np.zeros(1)), block.step
         if block.log:
-            log_offsets[sites] = 0
+            log_offsets[sites] = origins[sites] / units[sites]
+        if block.is_number and block.dtype == float:
+            precisions[sites] = 10.0 ** (1 - _DIGITS)
 
     table = np.zeros((layout.n_sites, max(1, n_tabled.max()), len(rules)))
     for _, block, sites in layout.entries:
@@ -219,10 +243,12 @@ def as_sums(rules: Sequence[Terms], layout: Layout) -> Sums:
                 table[sites] += (
                     block.values(levels).astype(float)[:, :, None] * weights[sites, None]
                 )
-    slopes = weights * (n_tabled == 0)[:, None]
-    counted = np.where((n_tabled == 0)[:, None], counted, np.nan)
+    slopes = weights * (units * (n_tabled == 0))[:, None]
+    can_count = (n_tabled == 0)[:, None] & (least[:, None] <= counted) & (counted <= most[:, None])
+    counted = np.where(can_count, counted, np.nan)
 
     sizes = np.abs(table).max(axis=1) + np.abs(slopes) * np.maximum(-least, most)[:, None]
+    sizes += np.abs(weights * origins[:, None])
     swings = np.ptp(table, axis=1) + np.abs(slopes) * (most - least)[:, None] + ~np.isnan(counted)
     scale = 2.0 ** np.ceil(np.log2(np.where(swings.any(axis=0), swings.max(axis=0), 1)))  # exact
     return Sums(
@@ -233,9 +259,9 @@ def as_sums(rules: Sequence[Terms], layout: Layout) -> Sums:
         most=most,
         is_whole=is_whole,
         involved=np.flatnonzero(swings.any(axis=1) & (most > least)),
-        low=low / scale,
-        high=high / scale,
-        tolerance=np.where(is_whole, 1e-14, 10.0 ** (1 - _DIGITS)) @ sizes / scale,
+        low=(low - origins @ weights) / scale,
+        high=(high - origins @ weights) / scale,
+        tolerance=precisions @ sizes / scale,
         counted=np.ascontiguousarray(counted),
         is_number=is_number,
         log_offsets=log_offsets,

@@ -1,7 +1,7 @@
 """What a design is, and how it is coded as the row of numbers that models see."""
 
 from binopt.space._blocks import Block, as_numbers, as_plain
-from binopt.space._categories import Binary, Categorical
+from binopt.space._categories import Binary, Categorical, Fidelity
 from binopt.space._numbers import Integer, Real
 from binopt.space._space import NoFeasibleDesign, Space, SpaceLike, as_space
 from binopt.space._types import Design, Levels, Rows, Seed, Values
@@ -11,6 +11,7 @@ __all__ = [
     "Block",
     "Categorical",
     "Design",
+    "Fidelity",
     "Integer",
     "Levels",
     "NoFeasibleDesign",

@@ -3,8 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,13 +14,14 @@ from binopt.space._types import Design, Levels, Rows, Seed
 
 MAX_COLUMNS = 10_000
 _PLAIN = {int, float, str}
+_NESTED = {*_PLAIN, list, tuple}
 _SEQUENCES = list, tuple, Iterator
 
 
 class Coded(ABC):
     """Converts between three forms of a design: itself, its levels and its row.
 
-    The level of a site is the index of its category, or for an `Integer` or `Real` its value.
+    The level of a site is the index of its category or step; for a number without steps, its value.
     """
 
     n_sites: int
@@ -79,17 +81,20 @@ class Block(Coded):
         The number of values in a design, and of numbers in a row.
     n_levels : int or float
         The number of choices at a site; infinite for a `Real`.
+    n_allowed : int or float
+        How many of them may be proposed: fewer only after `including`.
     is_number : bool
         Whether this is an `Integer` or a `Real`, whose values have an order.
     level_range : tuple
-        The least and the greatest level.
+        The least and the greatest level that may be proposed.
     """
 
     dtype: np.dtype[Any]
     n_levels: Any
     n_allowed: Any
     level_range: tuple[Any, Any]
-    is_number = log = False
+    is_number = is_sequence = log = False
+    step: Any = None
 
     def __init__(self, shape: int | tuple[int, ...], columns_per_site: int) -> None:
         self.shape = _checked_shape(shape)
@@ -105,7 +110,15 @@ class Block(Coded):
         """Check a list of designs, and return the level of each site."""
         numbers = as_numbers(designs)
         if numbers is not None and numbers.shape[1:] == self.shape:
-            return self._checked_levels(numbers, 0).reshape(-1, self.n_sites)
+            return self.levels_of_sites(numbers)
+        designs = list(designs)
+        if len(designs) > 1 and _NESTED.issuperset(map(type, designs)):
+            # Read them all at once if that works, and else one by one, which names the fault.
+            with suppress(TypeError, ValueError):
+                nested = [list(x) for x in designs] if self.is_sequence else designs
+                values = np.array(nested, dtype=object)
+                if values.shape[1:] == self.shape:
+                    return self.levels_of_sites(values)
         levels = [self._levels_of_one(design, number) for number, design in enumerate(designs)]
         return np.array(levels, dtype=type(self.level_range[0])).reshape(-1, self.n_sites)
 
@@ -114,10 +127,24 @@ class Block(Coded):
         values = self.values(levels).reshape(len(levels), *self.shape)
         return list(values) if self.shape else values.tolist()
 
+    def levels_of_sites(self, values: NDArray[Any]) -> Levels:
+        """Check an array of (designs, sites) of values, and return their levels."""
+        return self._checked_levels(values, 0).reshape(-1, self.n_sites)
+
+    @abstractmethod
+    def is_outside(self, levels: Levels) -> NDArray[np.bool_]:
+        """Return whether each level stands for a value that `including` added."""
+
     def level_of(self, value: Any) -> Any:
         """Return the level of a single value that may be proposed, or None for any other."""
         (level,), (is_known,) = self.read(np.array([value], dtype=object))
-        return level.item() if is_known else None
+        least, most = self.level_range
+        is_allowed = is_known and least <= level <= most and not (self.step and level % 1)
+        return level.item() if is_allowed else None
+
+    @abstractmethod
+    def including(self, values: NDArray[Any]) -> Self:
+        """Return a block that also codes a flat array of `values`, but never proposes new ones."""
 
     @abstractmethod
     def values(self, levels: Levels) -> NDArray[Any]:
@@ -154,7 +181,10 @@ class Block(Coded):
         return self.shape[0] if len(self.shape) == 1 else self.shape
 
     def _levels_of_one(self, design: Design, number: int) -> Levels:
-        values = np.array(as_plain(design), dtype=object)
+        plain = as_plain(design)
+        if self.is_sequence and isinstance(plain, str):
+            plain = list(plain)
+        values = np.array(plain, dtype=object)
         if values.shape != self.shape:
             raise ValueError(
                 f"Design {number} has shape {values.shape}, but {self!r} needs {self.shape}."

@@ -1,14 +1,17 @@
 """Blocks of categories, each coded as its index in binary."""
 
+import copy
+import numbers
 from collections.abc import Hashable, Iterable, Mapping, Set
-from functools import cached_property
+from functools import cache
 from itertools import islice, repeat
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from binopt.space._blocks import Block, as_plain
+from binopt.space._descriptors import principal_components
 from binopt.space._types import Levels, Rows
 
 MAX_CATEGORIES = 1_000_000
@@ -27,11 +30,19 @@ class Categorical(Block):
         Floats lose their rounding noise, so that 7.299999999999995 becomes 7.3.
     shape : int or tuple of int, default=()
         The shape of a design. Without it, a design is one plain value.
+    descriptors : array-like or DataFrame, optional
+        Numbers that say which categories are alike: a row for each, in order, or a data frame
+        whose index or one column holds the categories. Further rows, and columns that are text,
+        constant or redundant, do no harm, and entries may be missing.
 
     Attributes
     ----------
     codes : ndarray of shape (n_categories, bits_per_site)
         The bits of each category.
+    descriptors : ndarray of shape (n_categories, n_components) or None
+        At most 16 principal components of the standardised columns, with a total variance of 1.
+    is_sequence : bool
+        Whether a design may be given as one string, with a character for each site.
     dtype : numpy.dtype
         Of a design: ``object``, unless the categories are numbers of one type.
     n_sites, n_columns : int
@@ -46,21 +57,50 @@ class Categorical(Block):
     [array(['SiO2', 'Ag'], dtype=object)]
     """
 
-    def __init__(self, categories: Iterable[Any], *, shape: int | tuple[int, ...] = ()) -> None:
-        self.categories = _checked_categories(categories)
-        self.n_levels = self.n_allowed = len(self.categories)
+    def __init__(
+        self,
+        categories: Iterable[Any],
+        *,
+        shape: int | tuple[int, ...] = (),
+        descriptors: Any = None,
+    ) -> None:
+        self._set_categories(_checked_categories(categories), shape)
+        self.n_allowed = self.n_levels
         self.level_range = 0, self.n_levels - 1
+        self.dtype, self._allowed_values = self._values.dtype, self._values
+        self.is_sequence = len(self.shape) == 1 and all(
+            isinstance(value, str) and len(value) == 1 for value in self.categories
+        )
+        self.descriptors: NDArray[np.float64] | None = None
+        if descriptors is not None:
+            self.descriptors = principal_components(descriptors, self.categories)
+
+    def _set_categories(self, categories: tuple[Any, ...], shape: int | tuple[int, ...]) -> None:
+        self.categories, self.n_levels = categories, len(categories)
         n_bits = max(1, (self.n_levels - 1).bit_length())
         super().__init__(shape, n_bits)
-
         self._place_values = 1 << np.arange(n_bits)[::-1]
-        indices = np.arange(len(self.categories))
-        self.codes = (indices[:, None] & self._place_values > 0).astype(float)
+        self.codes = (np.arange(self.n_levels)[:, None] & self._place_values > 0).astype(float)
+        self._level_of = {value: level for level, value in enumerate(categories)}
+        one_numeric_type = {type(value) for value in categories} in ({bool}, {int}, {float})
+        self._values = np.array(categories, dtype=None if one_numeric_type else object)
+        float_levels = np.flatnonzero([type(value) is float for value in categories])
+        floats = self._values[float_levels].astype(float)
+        self._floats = np.sort(floats), float_levels[floats.argsort()]
 
-        one_numeric_type = {type(value) for value in self.categories} in ({bool}, {int}, {float})
-        self._values = np.array(self.categories, dtype=None if one_numeric_type else object)
-        self.dtype = self._values.dtype
-        self._level_of = {value: level for level, value in enumerate(self.categories)}
+    def including(self, values: NDArray[Any]) -> Self:
+        """Return a block with the unknown `values` appended as categories."""
+        if not (unknown := list(dict.fromkeys(values[~self.read(values)[1]].tolist()))):
+            return self
+        wide = copy.copy(self)
+        wide._set_categories(self.categories + _checked_categories(unknown), self.shape)
+        if self.descriptors is not None:
+            wide.descriptors = np.pad(self.descriptors, [(0, len(unknown)), (0, 0)])
+        return wide
+
+    def is_outside(self, levels: Levels) -> NDArray[np.bool_]:
+        """Return whether each index is that of a category that `including` added."""
+        return levels >= self.n_allowed
 
     def encode(self, levels: Levels) -> Rows:
         """Turn category indices into rows, unchecked."""
@@ -78,7 +118,9 @@ class Categorical(Block):
 
     def values(self, levels: Levels) -> NDArray[Any]:
         """Return the category that each index stands for."""
-        return self._values[np.asarray(levels, dtype=np.int64)]
+        indices = np.asarray(levels, dtype=np.int64)
+        has_outside = self.n_levels > self.n_allowed and (indices >= self.n_allowed).any()
+        return (self._values if has_outside else self._allowed_values)[indices]
 
     def draw(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Levels:
         """Return uniformly random indices."""
@@ -118,14 +160,14 @@ class Categorical(Block):
             return levels, levels == values
         found = map(self._level_of.get, values.tolist(), repeat(-1))
         levels = np.fromiter(found, np.int64, len(values))
-        for index in np.flatnonzero(levels < 0):
-            levels[index] = self._nearest_float(values.item(index))
+        if len(self._floats[0]) and len(unknown := np.flatnonzero(levels < 0)):
+            levels[unknown] = list(map(cache(self._nearest_float), values[unknown].tolist()))
         return levels, levels >= 0
 
     def _nearest_float(self, value: Any) -> int:
         """Return the index of the category that equals `value` in single precision, or -1."""
         floats, levels = self._floats
-        if not isinstance(value, float) or not len(floats) or not np.isfinite(value):
+        if not isinstance(value, float) or not np.isfinite(value):
             return -1
         place = int(floats.searchsorted(value))
         around = slice(max(0, place - 1), place + 1)
@@ -135,28 +177,29 @@ class Categorical(Block):
             is_near |= floats[around] == 0
         return int(levels[around][is_near][0]) if is_near.sum() == 1 else -1
 
-    @cached_property
-    def _floats(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        """The categories that are floats, sorted, and their indices."""
-        levels = np.flatnonzero([type(value) is float for value in self.categories])
-        floats = self._values[levels].astype(float)
-        return np.sort(floats), levels[floats.argsort()]
-
     @property
     def allowed_values(self) -> str:
         """The categories, in words."""
-        return _listed(self.categories)
+        return _listed(self.categories[: self.n_allowed])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Categorical):
             return NotImplemented
-        return (self.categories, self.shape) == (other.categories, other.shape)
+        return self._identity() == other._identity()
+
+    def _identity(self) -> tuple[Any, ...]:
+        descriptors = None if self.descriptors is None else self.descriptors.tobytes()
+        return self.categories, self.n_allowed, self.shape, descriptors
 
     def __hash__(self) -> int:
         return hash((self.categories, self.shape))
 
     def __repr__(self) -> str:
-        return f"Categorical({list(self.categories)}, shape={self._short_shape})"
+        table = (
+            "" if self.descriptors is None else f", descriptors=<{self.descriptors.shape} array>"
+        )
+        categories = list(self.categories[: self.n_allowed])
+        return f"Categorical({categories}, shape={self._short_shape}{table})"
 
 
 class Binary(Categorical):
@@ -178,6 +221,68 @@ class Binary(Categorical):
 
     def __repr__(self) -> str:
         return f"Binary({self._short_shape})"
+
+
+class Fidelity(Categorical):
+    """The accuracy at which a design is evaluated, as one entry of a dict space.
+
+    Parameters
+    ----------
+    costs : dict
+        The cost of one evaluation at each level, in any unit. The dearest level is the true one.
+
+    Attributes
+    ----------
+    categories : tuple
+        The levels, in the given order.
+    costs : ndarray of shape (n_levels,)
+        The cost of each.
+    target : int
+        The index of the dearest.
+
+    Examples
+    --------
+    >>> mesh = Fidelity({"coarse": 1, "fine": 20})
+    >>> mesh.categories[mesh.target]
+    'fine'
+    """
+
+    def __init__(self, costs: Mapping[Any, float]) -> None:
+        try:
+            pairs = list(costs.items() if isinstance(costs, Mapping) else costs)
+            levels, given = zip(*pairs, strict=True)
+        except (TypeError, ValueError):
+            levels = given = ()
+        if len(levels) < 2:
+            raise ValueError(
+                'Fidelity needs two or more levels with their costs, such as {"coarse": 1, '
+                f'"fine": 20}}, not {costs!r}.'
+            )
+        for cost in given:
+            if (
+                isinstance(cost, bool)
+                or not isinstance(cost, numbers.Real)
+                or not 0 < float(cost) < np.inf
+            ):
+                raise ValueError(f"A cost of Fidelity must be a number above 0, not {cost!r}.")
+        super().__init__(levels)
+        self.costs = np.array(given, dtype=float)
+        self.target = int(self.costs.argmax())
+        if (self.costs == self.costs.max()).sum() > 1:
+            raise ValueError(f"One level of {self!r} must cost the most: only that one can win.")
+
+    def including(self, values: NDArray[Any]) -> Self:
+        """Return a block with the unknown `values` appended as levels of the lowest cost."""
+        wide = super().including(values)
+        wide.costs = np.pad(self.costs, (0, wide.n_levels - self.n_levels), "minimum")
+        return wide
+
+    def _identity(self) -> tuple[Any, ...]:
+        return *super()._identity(), self.costs.tobytes()
+
+    def __repr__(self) -> str:
+        costs = zip(self.categories[: self.n_allowed], self.costs.tolist(), strict=False)
+        return f"Fidelity({dict(costs)})"
 
 
 def _checked_categories(categories: Iterable[Any]) -> tuple[Any, ...]:

@@ -3,17 +3,20 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from binopt.constraints import Constraint, ConstraintLike, name_of
 from binopt.space._blocks import Block
-from binopt.space._categories import Binary, Categorical
+from binopt.space._categories import Binary, Categorical, Fidelity
 from binopt.space._layout import Layout
 from binopt.space._numbers import Integer, Real
 
-_BLOCKS = {"binary": Binary, "categorical": Categorical, "integer": Integer, "real": Real}
+_BLOCKS = {cls.__name__.lower(): cls for cls in (Binary, Categorical, Integer, Real, Fidelity)}
 _FUNCTIONS = ["canonical", "repair"]
-_PARTS = ["blocks", "constraints", *_FUNCTIONS]
+_PARTS = ["blocks", "constraints", "candidates", *_FUNCTIONS]
 
 
 def describe(
@@ -62,10 +65,16 @@ def _describe_block(block: Block) -> dict[str, Any]:
     if isinstance(block, Integer | Real):
         data = {"type": "real" if isinstance(block, Real) else "integer"}
         data |= {"low": block.low, "high": block.high} | ({"log": True} if block.log else {})
+        data |= {"step": block.step} if block.step else {}
+    elif isinstance(block, Fidelity):  # as pairs, since JSON has only text keys, in no order
+        pairs = zip(block.categories, block.costs.tolist(), strict=True)
+        data = {"type": "fidelity", "costs": [[_as_json(level), cost] for level, cost in pairs]}
     else:
         assert isinstance(block, Categorical)
         data = {"type": "categorical", "categories": list(map(_as_json, block.categories))}
-        if block.categories == (0, 1) and block.dtype == int:
+        if block.descriptors is not None:
+            data["components"] = block.descriptors.tolist()
+        elif block.categories == (0, 1) and block.dtype == int:
             data = {"type": "binary"}
     return data | ({"shape": list(block.shape)} if block.shape else {})
 
@@ -90,7 +99,7 @@ def _as_json(value: Any) -> Any:
 def read_blocks(entries: Any) -> Any:
     """Return the block, or the list or dict of blocks, that `entries` describes."""
     if not isinstance(entries, list):
-        return _build(entries, _BLOCKS, "The block")
+        return _read_block(entries, "The block")
     names, blocks = [], []
     for number, entry in enumerate(entries, 1):
         if isinstance(entry, Mapping) and "name" in entry:
@@ -98,10 +107,22 @@ def read_blocks(entries: Any) -> Any:
             names.append(name := entry.pop("name"))
             if not isinstance(name, str) or not name or name in names[:-1]:
                 raise ValueError(f"Block {number} needs a text of its own as name, not {name!r}.")
-        blocks.append(_build(entry, _BLOCKS, f"Block {number}"))
+        blocks.append(_read_block(entry, f"Block {number}"))
     if 0 < len(names) < len(blocks):
         raise ValueError(f"Only the blocks {names} have a name; give one to all, or to none.")
     return dict(zip(names, blocks, strict=True)) if names else blocks
+
+
+def _read_block(entry: Any, place: str) -> Block:
+    if not (isinstance(entry, Mapping) and "components" in entry):
+        return _build(entry, _BLOCKS, place)
+    rest = {key: value for key, value in entry.items() if key != "components"}
+    block = _build(rest, {"categorical": Categorical}, place)
+    with suppress(TypeError, ValueError):
+        block.descriptors = matrix = np.array(entry["components"], dtype=float)
+        if matrix.ndim == 2 and len(matrix) == block.n_levels and np.isfinite(matrix).all():
+            return block
+    raise ValueError(f"{place} needs a row of numbers for each category as its components.")
 
 
 def _build(entry: Any, kinds: Mapping[str, Any], place: str) -> Any:

@@ -23,11 +23,14 @@ class Equivalence:
         """Return the row of the canonical form of each design."""
         if self.canonical is None:
             return rows
-        forms = list(map(self.canonical, self.layout.designs(self.layout.decode(rows))))
+        levels, rows = self.layout.decode(rows), rows.copy()
+        inside = ~self.layout.outside(levels).any(axis=1)  # the function may not know other values
+        forms = list(map(self.canonical, self.layout.designs(levels[inside])))
         try:
-            return self.layout.transform(forms)
+            rows[inside] = self.layout.transform(forms)
         except ValueError as error:
             raise ValueError(f"canonical must return a design of the space. {error}") from None
+        return rows
 
     def class_keys(self, rows: Rows) -> list[bytes]:
         """Return a hashable key for each row, equal exactly where the designs are equivalent."""

@@ -1,11 +1,13 @@
 """How the blocks of a space make up a design, a row and the columns of a table."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy
@@ -13,8 +15,7 @@ from numpy.typing import NDArray
 
 from binopt.constraints import Entry
 from binopt.space._blocks import Block, Coded, as_plain, checked_width
-from binopt.space._categories import Binary, Categorical
-from binopt.space._numbers import Real
+from binopt.space._categories import Binary, Categorical, Fidelity
 from binopt.space._types import Design, Levels, Rows
 
 WHOLE_CHANGE = 0.1  # of its range: a real that differs by this much is one site away
@@ -40,32 +41,105 @@ class Layout(Coded):
         self.n_sites = sum(block.n_sites for block in self.blocks)
         self.slices = _consecutive(block.n_columns for block in self.blocks)
         self.site_slices = _consecutive(block.n_sites for block in self.blocks)
-        self.entries = tuple(map(Entry, self.names, self.blocks, self.site_slices))
+        self.entries: tuple[Any, ...] = tuple(map(Entry, self.names, self.blocks, self.site_slices))
         self.least, self.most = self.per_site(lambda b: b.level_range).astype(float).T.copy()
         self.free = np.ones(self.n_sites, dtype=bool)
-        self.is_restricted = False  # whether rows can code designs that may not be proposed
+        self._has_steps = self.per_site(lambda block: block.step is not None)
+        # Whether rows can code designs that may not be proposed, whatever the constraints are.
+        self.is_restricted = bool(self._has_steps.any())
+        self.fidelity = self._fidelity()
 
         self.is_bit = np.repeat(
             [isinstance(block, Categorical) for block in self.blocks],
             [block.n_columns for block in self.blocks],
         )
-        self._is_real = self.per_site(lambda block: isinstance(block, Real))
-        self.size: Any = math.inf
-        if not self._is_real.any():
-            self.size = math.prod(block.n_levels**block.n_sites for block in self.blocks)
+        self._is_real = self.per_site(lambda block: block.n_levels == math.inf)
+        self.size = self._size()
         if self.form is dict:
             [(name, count)] = Counter(self.site_names).most_common(1)
             if count > 1:
                 raise ValueError(f"Two sites would have the column {name!r}; rename a key.")
 
+    def including(self, site_values: Iterable[Sequence[Any]]) -> "Layout":
+        """Return a layout that also codes these designs; itself if it already does."""
+        parts = [part.ravel() for _, part in self.by_sites(self._table(site_values))]
+        blocks = self._each_entry(lambda block, part: block.including(part), parts)
+        if all(new is old for new, old in zip(blocks, self.blocks, strict=True)):
+            return self
+        wide = Layout(self._arrange(blocks))
+        wide.least, wide.most, wide.free, wide.size = self.least, self.most, self.free, self.size
+        wide.is_restricted = True
+        return wide
+
+    def fixing(self, fixed: Mapping[Any, Any]) -> Self:
+        """Return a layout in which the named entries or sites may hold only the given values."""
+        held = copy.copy(self)
+        held.least, held.most, held.free = self.least.copy(), self.most.copy(), self.free.copy()
+        for name, value in fixed.items():
+            block, sites = self._named(name)
+            try:
+                is_entry = sites.stop - sites.start == block.n_sites and name in self.names
+                design = value if is_entry else np.full(block.shape, _single(value), dtype=object)
+                levels = block.levels([design])[0, : sites.stop - sites.start]
+                # A value may lie between the last step and the upper bound.
+                most = np.where(held.free & self._has_steps, np.inf, held.most)[sites]
+                is_allowed = (levels >= held.least[sites]).all() and (levels <= most).all()
+                is_allowed = is_allowed and not block.is_outside(levels).any()
+            except ValueError:
+                is_allowed = False
+            if not is_allowed:
+                shape = f", in the shape {block.shape}" if is_entry and block.shape else ""
+                why = f"the allowed values are {block.allowed_values}{shape}"
+                why = why if held.free[sites].all() else "it is already fixed"
+                raise ValueError(f"{name!r} cannot be fixed at {value!r}: {why}.")
+            held.least[sites], held.most[sites], held.free[sites] = levels, levels, False
+        held.is_restricted, held.size = True, held._size()
+        return held
+
+    def _named(self, name: Any) -> tuple[Block, slice]:
+        """Return the block and the sites of an entry, or of a single site."""
+        for key, block, own in zip(self.names, self.blocks, self.site_slices, strict=True):
+            if self.form and name == key:
+                return block, own
+            if name in self.site_names[own]:
+                site = self.site_names.index(name)
+                return block, slice(site, site + 1)
+        entries = f"the entries {list(self.names)}" if self.form else "one block"
+        raise ValueError(
+            f"{name!r} is no entry or site of the space, which has {entries}, with the sites "
+            f"{self.site_names[0]} to {self.site_names[-1]}."
+        )
+
+    def _size(self) -> Any:
+        if (self._is_real & self.free).any():
+            return math.inf
+        counts = [int(self.free[sites].sum()) for sites in self.site_slices]
+        return math.prod(b.n_allowed**n for b, n in zip(self.blocks, counts, strict=True) if n)
+
+    def _fidelity(self) -> str | None:
+        """Return the key of the `Fidelity` block, if there is one."""
+        keys = [name for name, block, _ in self.entries if isinstance(block, Fidelity)]
+        if keys and self.form is not dict:
+            raise ValueError(
+                'Fidelity needs a dict space, such as {"x": 48, "mesh": Fidelity(...)}.'
+            )
+        if len(keys) > 1:
+            raise ValueError(f"A space takes at most one Fidelity, but {keys} all are.")
+        if keys and len(self.blocks) == 1:
+            raise ValueError("A space needs a block to optimize besides its Fidelity.")
+        return keys[0] if keys else None
+
     @property
     def arranged(self) -> Any:
         """The blocks in the form in which they were given: one block, a list or a dict."""
-        if self.form is dict:
-            return dict(zip(self.names, self.blocks, strict=True))
-        return list(self.blocks) if self.form else self.blocks[0]
+        return self._arrange(self.blocks)
 
-    @property
+    def _arrange(self, blocks: Sequence[Block]) -> Any:
+        if self.form is dict:
+            return dict(zip(self.names, blocks, strict=True))
+        return list(blocks) if self.form else blocks[0]
+
+    @cached_property
     def site_names(self) -> list[str]:
         """The name of each site as a column of a table: ``x0``, ``x0_0``, ``key`` or ``key_0``."""
         if self.form is None:
@@ -83,17 +157,35 @@ class Layout(Coded):
 
     def flatten(self, designs: Iterable[Design]) -> list[list[Any]]:
         """Check designs, and return each as a list of plain values, one for each site name."""
-        parts = self.by_sites(self.levels(designs))
-        return np.hstack([block.values(part).astype(object) for block, part in parts]).tolist()
+        return self._site_values(self.levels(designs))
 
     def unflatten(self, values: Iterable[Sequence[Any]]) -> list[Design]:
         """Check lists of values, one for each site name, and return them as designs."""
+        return self.designs(self._levels_of_sites(values))
+
+    def values_of(self, rows: Rows) -> list[list[Any]]:
+        """Return each row as a list of plain values, one for each site name."""
+        return self._site_values(self.decode(np.reshape(rows, (-1, self.n_columns))))
+
+    def rows_of(self, values: Iterable[Sequence[Any]]) -> Rows:
+        """Check lists of values, one for each site name, and return them as rows."""
+        return self.encode(self._levels_of_sites(values))
+
+    def _site_values(self, levels: Levels) -> list[list[Any]]:
+        parts = self.by_sites(levels)
+        return np.hstack([block.values(part).astype(object) for block, part in parts]).tolist()
+
+    def _levels_of_sites(self, values: Iterable[Sequence[Any]]) -> Levels:
+        parts = [part for _, part in self.by_sites(self._table(values))]
+        return joined(self._each_entry(Block.levels_of_sites, parts))
+
+    def _table(self, values: Iterable[Sequence[Any]]) -> NDArray[Any]:
+        """Return lists of site values as an array of plain objects."""
         lines = as_plain(values if hasattr(values, "tolist") else list(values))
         table = np.array(lines, dtype=object) if lines else np.empty((0, self.n_sites))
         if table.shape[1:] != (self.n_sites,):
             raise ValueError(f"Each design takes {self.n_sites} values; got shape {table.shape}.")
-        parts = [part.reshape(-1, *block.shape) for block, part in self.by_sites(table)]
-        return self.designs(self._levels_of_parts(parts))
+        return table
 
     def levels(self, designs: Iterable[Design]) -> Levels:
         """Check a list of designs, and return the level of each site."""
@@ -121,11 +213,20 @@ class Layout(Coded):
 
     def nearest(self, levels: Levels) -> Levels:
         """Return the nearest levels that may be proposed, constraints aside."""
-        return levels
+        if not self.is_restricted:
+            return levels
+        whole = np.where(self._has_steps, np.rint(levels), levels)
+        return whole.clip(self.least, self.most).astype(levels.dtype, copy=False)
 
     def allows(self, levels: Levels) -> NDArray[np.bool_]:
         """Return whether each design may be proposed, constraints aside."""
-        return np.ones(len(levels), dtype=bool)
+        if not self.is_restricted:
+            return np.ones(len(levels), dtype=bool)
+        return np.asarray((self.nearest(levels) == levels).all(axis=1))
+
+    def outside(self, levels: Levels) -> NDArray[np.bool_]:
+        """Return for each site of each design whether only `including` lets it be coded."""
+        return joined([block.is_outside(part) for block, part in self.by_sites(levels)])
 
     def keys(self, rows: Rows) -> list[bytes]:
         """Return a hashable key for each row, equal exactly where the designs are the same."""
@@ -155,13 +256,19 @@ class Layout(Coded):
             shares = scipy.spatial.distance.cdist(*levels, "hamming")
             total += np.rint(shares * whole.sum()).astype(np.int64)
         for block, columns in zip(self.blocks, self.slices, strict=True):
-            for column in range(columns.start, columns.stop) if isinstance(block, Real) else ():
+            for column in range(columns.start, columns.stop) if block.n_levels == math.inf else ():
                 gaps = np.abs(rows[:, column, None] - others[:, column])
                 total += np.minimum(gaps / WHOLE_CHANGE, 1)
         return total
 
     def rows_at(self, numbers: NDArray[np.int64]) -> Rows:
         """Return the rows that have these numbers in lexicographic order, feasible or not."""
+        if not self.free.all():
+            levels = np.tile(self.least, (len(numbers), 1))
+            for site in np.flatnonzero(self.free)[::-1]:
+                numbers, digits = np.divmod(numbers, int(self.most[site] - self.least[site]) + 1)
+                levels[:, site] += digits
+            return self.encode(levels)
         parts = []
         for block in reversed(self.blocks):
             part, numbers = _last_digits(block, numbers)
@@ -189,6 +296,8 @@ class Layout(Coded):
         for name, block, part in zip(self.names, self.blocks, parts, strict=True):
             try:
                 results.append(check(block, part))
+            except TypeError as error:  # a list or dict in place of one value
+                raise ValueError(f"Each site takes a single value: {error}.") from None
             except ValueError as error:
                 if self.form is None:
                     raise
@@ -214,6 +323,12 @@ def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
 
+def _single(value: Any) -> Any:
+    if isinstance(plain := as_plain(value), list | dict):
+        raise ValueError
+    return plain
+
+
 def _consecutive(lengths: Iterable[int]) -> tuple[slice, ...]:
     return tuple(slice(*ends) for ends in pairwise(accumulate(lengths, initial=0)))
 
@@ -227,11 +342,11 @@ def _last_digits(block: Block, numbers: NDArray[np.int64]) -> tuple[Rows, NDArra
         return block.encode(levels + block.level_range[0]), numbers
     # One division and one look-up fill several sites, which is what makes this cheap.
     group = max(1, 8 // block.codes.shape[1])
-    levels = np.indices((block.n_levels,) * group).reshape(group, -1).T
+    levels = np.indices((block.n_allowed,) * group).reshape(group, -1).T
     table = block.codes[levels].reshape(len(levels), -1)
     digits = np.empty((len(numbers), -(-block.n_sites // group)), dtype=np.int64)
     for place in reversed(range(digits.shape[1])):
-        base = len(table) if place else block.n_levels ** ((block.n_sites - 1) % group + 1)
+        base = len(table) if place else block.n_allowed ** ((block.n_sites - 1) % group + 1)
         quotients = numbers // base
         digits[:, place] = numbers - quotients * base
         numbers = quotients

@@ -1,8 +1,10 @@
 """Blocks of numbers in a range, each coded as one column from 0 to 1."""
 
+import copy
 import math
 import numbers
-from typing import Any
+from abc import abstractmethod
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,35 +20,112 @@ _EXACT_DECIMALS = 22  # 10**22 is the last power of ten that a float holds
 
 
 class _Numbers(Block):
-    """What `Integer` and `Real` share: the code, and moves measured in it."""
+    """What `Integer` and `Real` share: the code, steps, and moves measured in the code."""
 
     is_number = True
 
-    def __init__(self, low: Any, high: Any, log: bool, shape: int | tuple[int, ...]) -> None:
+    def __init__(
+        self, low: Any, high: Any, step: Any, log: bool, shape: int | tuple[int, ...]
+    ) -> None:
         super().__init__(shape, 1)
         if log not in (False, True):
             raise ValueError(f"log must be True or False, not {log!r}.")
         if log and low <= 0:
             raise ValueError(f"log=True needs a low above 0, not {low!r}.")
-        self.low, self.high, self.log = low, high, bool(log)
-        self.level_range = low, high
+        self.low, self.high, self.step, self.log = low, high, step, bool(log)
         self.dtype = np.dtype(type(low))
         self._span = math.log(high) - math.log(low) if log else high - low
+        self.level_range = low, high
+        self.n_levels = self.n_allowed = high - low + 1 if self.dtype == int else math.inf
+        if step is not None:
+            slack = 0 if self.dtype == int else 1e-15 * max(-low, high) + 1e-7 * step
+            self.n_levels = self.n_allowed = int((high - low + slack) // step) + 1
+            if self.n_levels < 2:
+                raise ValueError(f"The step of {self!r} is larger than its range.")
+            self.level_range = 0.0, self.n_levels - 1.0
+        # The values from `including`, and the level and the code of each, all in rising order.
+        self._outside = self._outside_levels = self._outside_codes = np.empty(0)
+
+    def values(self, levels: Levels) -> NDArray[Any]:
+        """Return the number that each level stands for, rounded and within the bounds."""
+        values = self._rounded(self.low + levels * self.step if self.step else levels)
+        return _replaced(values, levels, self._outside_levels, self._outside)
 
     def encode(self, levels: Levels) -> Rows:
-        """Turn values into rows, unchecked."""
-        return self._code(self.values(levels))
+        """Turn levels into rows, unchecked."""
+        codes = self._code(self._rounded(self.low + levels * self.step if self.step else levels))
+        return _replaced(codes, levels, self._outside_levels, self._outside_codes)
 
     def decode(self, rows: Rows) -> Levels:
-        """Turn rows into the nearest values, unchecked."""
-        codes = rows.clip(0, 1)
+        """Turn rows into levels, unchecked. A value between two steps has a fractional level."""
+        offsets = rows.clip(0, 1) * self._span
+        values = np.exp(math.log(self.low) + offsets) if self.log else self.low + offsets
+        levels = self._levels(self._rounded(values), 0)
+        return _replaced(levels, rows, self._outside_codes, self._outside_levels)
+
+    def read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
+        """Return the level of each of a flat array of values, and which the block can code."""
+        given = _as_floats(values)
+        rounded, is_inside = self._read_inside(given)
+        levels = self._levels(rounded, _SINGLE_PRECISION if self.dtype == float else 0)
+        if not len(self._outside):
+            return levels, is_inside
+        given[~is_inside] = self._rounded_outside(given[~is_inside])
+        levels = _replaced(levels, given, self._outside, self._outside_levels)
+        return levels, is_inside | np.isin(given, self._outside)
+
+    def including(self, values: NDArray[Any]) -> Self:
+        """Return a block that also codes the `values` past the bounds, below 0 or above 1.
+
+        The code goes on linearly for one range past a bound. Beyond that it grows very slowly, so
+        that one wild value cannot dominate a model's inputs.
+        """
+        if not len(unknown := values[~self.read(values)[1]]):
+            return self
+        given = _as_floats(unknown)
+        is_valid = np.abs(given) <= (10**DIGITS if self.dtype == int else 1e100)
+        is_valid[is_valid] = (given[is_valid] % 1 == 0) | (self.dtype == float)
+        if not is_valid.all():
+            raise ValueError(f"{self!r} cannot hold {unknown.item(int(is_valid.argmin()))!r}.")
+        wide = copy.copy(self)
+        wide._outside = outside = np.union1d(self._outside, self._rounded_outside(given))
+        wide._outside_levels = (outside - self.low) / self.step if self.step else outside
+        if self.log:  # a value of 0 or less counts as far below every positive one
+            logs = np.where(
+                outside > 0, np.log(outside.clip(1e-300)), -700 - np.log1p(abs(outside))
+            )
+            offsets = (logs - math.log(self.low)) / (self._span or 1)
+        else:
+            offsets = (outside - self.low) / (self._span or 1)
+        is_above = outside > self.high
+        excess = np.where(is_above, offsets - bool(self._span), -offsets)
+        excess = excess.clip(1e-12, 1) + np.log1p(np.log1p(4 * (excess - 1).clip(0))) / 4
+        codes = np.where(is_above, 1 + excess, -excess)
+        wide._outside_codes = codes + 1e-15 * (
+            np.arange(len(codes)) - (~is_above).sum()
+        )  # distinct
+        return wide
+
+    def is_outside(self, levels: Levels) -> NDArray[np.bool_]:
+        """Return whether each level is that of a value past the bounds."""
+        return np.isin(levels, self._outside_levels)
+
+    def draw(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Levels:
+        """Return random levels, uniform on the block's scale."""
+        if self.n_levels == math.inf:
+            return self.decode(rng.random(size))
         if self.log:
-            return self.values(np.exp(math.log(self.low) + codes * self._span))
-        return self.values(self.low + codes * self._span)
+            half = min((self.step or 1) / 2, self.low / 2)
+            ends = np.log([self.low - half, self.high + half])
+            values = np.exp(rng.uniform(ends[0], ends[1], size))
+            return self._whole(self._levels(self._rounded(values), 0))
+        least, most = map(int, self.level_range)
+        return rng.integers(least, most + 1, size).astype(type(self.level_range[0]), copy=False)
 
     def shift(self, levels: Levels, rng: np.random.Generator) -> Levels:
         """Move each value up or down, by a thousandth of the range to all of it."""
-        upward = (rng.random(len(levels)) < 0.5) & (levels < self.high) | (levels <= self.low)
+        least, most = self.level_range
+        upward = (rng.random(len(levels)) < 0.5) & (levels < most) | (levels <= least)
         sizes = _FINEST_SHIFT ** rng.random(len(levels))
         return self.advance(levels, np.where(upward, sizes, -sizes))
 
@@ -57,8 +136,39 @@ class _Numbers(Block):
         return np.outer(sizes, [1, -1]).ravel() if self.n_levels > 1 else np.empty(0)
 
     def advance(self, levels: Levels, strides: NDArray[Any]) -> Levels:
-        """Return each value after a change of its code, stopping at the bounds."""
-        return self.decode(self._code(levels) + strides)
+        """Return each level after a change of its code, by at least one step, up to the bounds."""
+        values = self.low + levels * self.step if self.step else levels
+        moved = self.decode(self._code(values) + strides)
+        if self.n_levels == math.inf:
+            return moved
+        moved = self._whole(moved)
+        return self._whole(moved + np.sign(strides) * (moved == levels))
+
+    @abstractmethod
+    def _rounded(self, values: Levels) -> NDArray[Any]:
+        """Return the nearest values within the bounds that have the block's type and digits."""
+
+    @abstractmethod
+    def _read_inside(self, given: Levels) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Return told floats rounded, and which of them are within the bounds."""
+
+    def _levels(self, values: NDArray[Any], tolerance: float) -> Levels:
+        """Return the levels of rounded values: whole if within a relative `tolerance` of a step."""
+        if not self.step:
+            return values
+        levels = (values - self.low) / self.step
+        whole = self._whole(levels)
+        errors = np.abs(self._rounded(self.low + whole * self.step) - values)
+        return np.where(errors <= np.minimum(tolerance * abs(values), self.step / 4), whole, levels)
+
+    def _rounded_outside(self, values: Levels) -> Levels:
+        """Round each value to `DIGITS` digits: its own, or the bounds' if those are larger."""
+        least_size = 1e-300 if self.log else max(-self.low, self.high, 1e-300)
+        decimals = _decimals(np.nan_to_num(np.fmax(abs(values), least_size))).astype(int)
+        return np.array(list(map(round, values.tolist(), decimals.tolist()))) + 0.0
+
+    def _whole(self, levels: Levels) -> Levels:
+        return np.rint(levels).clip(*self.level_range).astype(type(self.level_range[0]))
 
     def _code(self, values: Levels) -> Rows:
         offsets = np.log(values) - math.log(self.low) if self.log else values - self.low
@@ -66,20 +176,24 @@ class _Numbers(Block):
 
     def check_codes(self, rows: Rows) -> None:
         """Raise ValueError if a column is the code of no value."""
-        if (outside := ~((rows >= 0) & (rows <= 1))).any():
+        outside = ~((rows >= 0) & (rows <= 1))
+        if outside.any() and (outside := outside & ~np.isin(rows, self._outside_codes)).any():
             row, column = np.argwhere(outside)[0]
             raise ValueError(f"Row {row}, column {column} is {rows[row, column]}, not from 0 to 1.")
 
     def __eq__(self, other: object) -> bool:
-        return repr(self) == repr(other) if isinstance(other, _Numbers) else NotImplemented
+        if not isinstance(other, _Numbers):
+            return NotImplemented
+        return repr(self) == repr(other) and np.array_equal(self._outside, other._outside)
 
     def __hash__(self) -> int:
         return hash(repr(self))
 
     def __repr__(self) -> str:
+        step = f", step={self.step!r}" if self.step else ""
         log = ", log=True" if self.log else ""
         shape = f", shape={self._short_shape}" if self.shape else ""
-        return f"{type(self).__name__}({self.low!r}, {self.high!r}{log}{shape})"
+        return f"{type(self).__name__}({self.low!r}, {self.high!r}{step}{log}{shape})"
 
 
 class Integer(_Numbers):
@@ -91,6 +205,8 @@ class Integer(_Numbers):
     ----------
     low, high : int
         The bounds, both inclusive, and at most 10**12 in size.
+    step : int, optional
+        Propose only `low` plus multiples of this. A told integer between two steps is accepted.
     log : bool, default=False
         Code, draw and move the logarithm.
     shape : int or tuple of int, default=()
@@ -103,7 +219,13 @@ class Integer(_Numbers):
     """
 
     def __init__(
-        self, low: int, high: int, *, log: bool = False, shape: int | tuple[int, ...] = ()
+        self,
+        low: int,
+        high: int,
+        *,
+        step: int | None = None,
+        log: bool = False,
+        shape: int | tuple[int, ...] = (),
     ) -> None:
         if not all(
             _is_number(end) and abs(end) <= 10**DIGITS and end % 1 == 0 for end in (low, high)
@@ -113,24 +235,13 @@ class Integer(_Numbers):
             )
         if low > high:
             raise ValueError(f"low must not be above high, but they are {low!r} and {high!r}.")
-        super().__init__(int(low), int(high), log, shape)
-        self.n_levels = self.n_allowed = self.high - self.low + 1
+        if step is not None and not (_is_number(step) and 1 <= step < math.inf and step % 1 == 0):
+            raise ValueError(f"The step of an Integer must be whole and above 0, not {step!r}.")
+        step = None if step is None or step == 1 else int(step)
+        super().__init__(int(low), int(high), step, log, shape)
 
-    def values(self, levels: Levels) -> NDArray[Any]:
-        """Return the nearest allowed integers."""
-        return np.rint(levels).clip(self.low, self.high).astype(np.int64)
-
-    def draw(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Levels:
-        """Return random integers, uniform on the block's scale."""
-        if self.log:
-            ends = np.log([self.low - 0.5, self.high + 0.5])
-            return self.values(np.exp(rng.uniform(ends[0], ends[1], size)))
-        return rng.integers(self.low, self.high + 1, size)
-
-    def advance(self, levels: Levels, strides: NDArray[Any]) -> Levels:
-        """Return each integer after a change of its code: by 1 at least, but for the bounds."""
-        moved = super().advance(levels, strides)
-        return self.values(moved + np.sign(strides) * (moved == levels))
+    def _rounded(self, values: Levels) -> NDArray[Any]:
+        return np.rint(values).clip(self.low, self.high).astype(np.int64)
 
     def check_codes(self, rows: Rows) -> None:
         """Raise ValueError if a column is the code of no value."""
@@ -141,11 +252,9 @@ class Integer(_Numbers):
                 f"Row {row}, column {column} is {rows[row, column]}, the code of no integer."
             )
 
-    def read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
-        """Return the level of each of a flat array of values, and which are in the range."""
-        given = _as_floats(values)
-        levels = self.values(np.fmax(given, self.low))  # which drops NaN
-        return levels, levels == given
+    def _read_inside(self, given: Levels) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        rounded = self._rounded(np.fmax(given, self.low))  # which drops NaN
+        return rounded, rounded == given
 
     @property
     def allowed_values(self) -> str:
@@ -164,6 +273,8 @@ class Real(_Numbers):
     ----------
     low, high : float
         The bounds, both inclusive.
+    step : float, optional
+        Propose only `low` plus multiples of this. A told value between two steps is accepted.
     log : bool, default=False
         Code, draw and move the logarithm.
     shape : int or tuple of int, default=()
@@ -176,10 +287,14 @@ class Real(_Numbers):
     [0.0001, 0.001, 1.0]
     """
 
-    n_levels = n_allowed = math.inf
-
     def __init__(
-        self, low: float, high: float, *, log: bool = False, shape: int | tuple[int, ...] = ()
+        self,
+        low: float,
+        high: float,
+        *,
+        step: float | None = None,
+        log: bool = False,
+        shape: int | tuple[int, ...] = (),
     ) -> None:
         if not all(
             _is_number(end) and (end == 0 or 1e-100 <= abs(float(end)) <= 1e100)
@@ -191,33 +306,32 @@ class Real(_Numbers):
             )
         if low >= high:
             raise ValueError(f"low must be below high, but they are {low!r} and {high!r}.")
-        super().__init__(float(low), float(high), log, shape)
-        self._magnitude = max(-self.low, self.high)
+        self._magnitude = float(max(-low, high))
+        if step is not None and not (_is_number(step) and 1e-9 * self._magnitude <= step < 1e300):
+            raise ValueError(
+                f"step must be a number above 0, and at least 1e-9 of the bounds, not {step!r}."
+            )
+        super().__init__(float(low), float(high), step and float(step), log, shape)
         if self.high - self.low < 1e-8 * self._magnitude:
             raise ValueError(
                 f"{self!r} is too narrow for {DIGITS} digits; optimize the offset from {low!r}."
             )
         self._scales = None if log else _scales(_decimals(self._magnitude))
         # NumPy compares faster with 0-d arrays than with floats.
-        self._rounded_bounds = tuple(map(np.array, self._round(np.array(self.level_range))))
+        self._rounded_bounds = tuple(map(np.array, self._round(np.array([self.low, self.high]))))
         # A bound may come back rounded to 12 digits, or to single precision.
         slack = np.maximum(
             10.0 ** (1 - DIGITS)
             * np.array([self.low if log else self._magnitude, self._magnitude]),
-            _SINGLE_PRECISION * np.abs(self.level_range),
+            _SINGLE_PRECISION * np.abs([self.low, self.high]),
         )
         self._accepted = np.array(self.low - slack[0]), np.array(self.high + slack[1])
 
-    def values(self, levels: Levels) -> NDArray[Any]:
-        """Return the nearest allowed reals."""
-        inside = np.minimum(np.maximum(levels, self.low), self.high)  # quicker than clip
+    def _rounded(self, values: Levels) -> NDArray[Any]:
+        inside = np.minimum(np.maximum(values, self.low), self.high)  # faster than clip
         rounded, (least, most) = self._round(inside), self._rounded_bounds
         rounded[rounded <= least], rounded[rounded >= most] = self.low, self.high
         return rounded + 0.0  # which turns −0.0 into 0.0
-
-    def draw(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Levels:
-        """Return random reals, uniform on the block's scale."""
-        return self.decode(rng.random(size))
 
     def _round(self, values: Levels) -> Levels:
         scales = self._scales
@@ -228,15 +342,23 @@ class Real(_Numbers):
         up, down = scales
         return np.rint(values * up / down) * down / up
 
-    def read(self, values: NDArray[Any]) -> tuple[Levels, NDArray[np.bool_]]:
-        """Return the level of each of a flat array of values, and which are in the range."""
-        given, (least, most) = _as_floats(values), self._accepted
-        return self.values(np.fmax(given, least)), (given >= least) & (given <= most)
+    def _read_inside(self, given: Levels) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        least, most = self._accepted
+        return self._rounded(np.fmax(given, least)), (given >= least) & (given <= most)
 
     @property
     def allowed_values(self) -> str:
         """The range, in words."""
         return f"the numbers from {self.low} to {self.high}"
+
+
+def _replaced(result: NDArray[Any], given: NDArray[Any], old: Levels, new: Levels) -> NDArray[Any]:
+    """Put ``new[i]`` into `result` wherever `given` equals ``old[i]``, which is sorted."""
+    if len(old):
+        places = old.searchsorted(given).clip(max=len(old) - 1)
+        is_old = old[places] == given
+        result[is_old] = new[places[is_old]]
+    return result
 
 
 def _decimals(sizes: Any) -> Any:
@@ -257,7 +379,7 @@ def _is_number(value: Any) -> bool:
 
 def _as_floats(values: NDArray[Any]) -> NDArray[np.float64]:
     """Return NaN for whatever is no number, text included, or too large for a float."""
-    if values.dtype != object:
+    if values.dtype.kind in "biuf":
         return values.astype(float)
     kinds: Any = float, numbers.Real
     return np.array(

@@ -3,7 +3,7 @@
 import functools
 import math
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeAlias, TypeVar
 
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from binopt.constraints import Constraint, ConstraintLike, ConstraintSet, Repair, name_of
 from binopt.space._blocks import Block
+from binopt.space._candidate_tables import pack, read_candidates
+from binopt.space._candidates import CandidateMoves, Candidates
 from binopt.space._description import describe, describe_blocks, read_blocks, read_description
 from binopt.space._equivalence import Equivalence
 from binopt.space._layout import Layout
@@ -62,6 +64,9 @@ class Space:
         Maps all designs that are equivalent, such as the shifts of a grating, to the same one.
     repair : callable, optional
         Maps any design to an allowed one, and leaves an allowed one as it is.
+    candidates : DataFrame, list or ndarray, optional
+        The only designs that may be proposed, up to two million: a column for each site, or a
+        sequence of designs. Those that break a constraint are left out.
 
     Attributes
     ----------
@@ -76,7 +81,12 @@ class Space:
     n_sites, n_columns : int
         The number of values in a design, and of numbers in a row.
     size : int or float
-        The number of designs, feasible or not; infinite if there is a `Real`.
+        The number of designs, feasible or not; infinite if there is a `Real` without a step. With
+        `candidates`, the number of those.
+    candidates : object or None
+        The allowed candidates: their ``len``, and ``rows(indices)``.
+    fidelity : str or None
+        The key of the `Fidelity` block.
     is_bit : ndarray of shape (n_columns,)
         Whether a column is a bit, and not the code of a number.
     sums : Sums or None
@@ -107,6 +117,8 @@ class Space:
     check_rows = _from("layout", Layout.check_rows)
     flatten = _from("layout", Layout.flatten)
     unflatten = _from("layout", Layout.unflatten)
+    rows_of = _from("layout", Layout.rows_of)
+    values_of = _from("layout", Layout.values_of)
     levels = _from("layout", Layout.levels)
     designs = _from("layout", Layout.designs)
     encode = _from("layout", Layout.encode)
@@ -132,27 +144,39 @@ class Space:
         constraints: Iterable[ConstraintLike] | ConstraintLike = (),
         canonical: Callable[[Design], Design] | None = None,
         repair: Callable[[Design], Design] | None = None,
+        candidates: Any = None,
     ) -> None:
         given = _checked_constraints(constraints)
+        self._given: Layout  # before `including` and `fixing`
+        self._listed: Candidates | None = None  # all that were given, feasible or not
         if isinstance(blocks, Space):
             given = (*blocks.constraints, *(c for c in given if c not in blocks.constraints))
             canonical, repair = canonical or blocks.canonical, repair or blocks.repair_function
-            blocks = blocks.given_blocks
+            self._given, layout, self._listed = blocks._given, blocks.layout, blocks._listed
+        else:
+            self._given = layout = Layout(blocks)
+        if candidates is not None:
+            self._listed = read_candidates(candidates, self._given)
         for name, function in ("canonical", canonical), ("repair", repair):
             if function is not None and not callable(function):
                 raise TypeError(f"{name} must be a function of a design, not {function!r}.")
         self.constraints: tuple[ConstraintLike, ...] = given
         self.canonical: Callable[[Design], Design] | None = canonical
         self.repair_function: Callable[[Design], Design] | None = repair
-        self._given = Layout(blocks)
-        self._assemble(self._given)
+        self._assemble(layout, None)
+        if self._listed is not None:
+            allowed = self._listed.within(layout, self.rules.holds if self.is_constrained else None)
+            if not len(allowed):
+                raise ValueError(f"None of the candidates keeps {self.rules.constraints}.")
+            self._assemble(layout, allowed)
 
-    def _assemble(self, layout: Layout) -> None:
+    def _assemble(self, layout: Layout, candidates: Candidates | None) -> None:
         """Build the parts that depend on the layout, and copy their main facts."""
         repairs = [Repair(self.repair_function)] if self.repair_function else []
         self.layout = layout
         self.rules = ConstraintSet([*self.constraints, *repairs], layout)
-        self.moves = Moves(layout, self.rules)
+        self.candidates = candidates
+        self.moves = Moves(layout, self.rules) if candidates is None else CandidateMoves(candidates)
         self._equivalence = Equivalence(layout, self.canonical)
 
         self.blocks, self.form, self.names = layout.blocks, layout.form, layout.names
@@ -161,8 +185,63 @@ class Space:
         self.size, self.is_bit, self.sums = layout.size, layout.is_bit, self.rules.sums
         self.is_constrained, self.is_free_bits = self.moves.is_constrained, self.moves.is_free_bits
         self.has_only_sums = self.rules.has_only_sums and not layout.is_restricted
+        self.fidelity = layout.fidelity
+        if candidates is not None:
+            self.size, self.sums, self.has_only_sums = len(candidates), None, False
         is_uniform = self.is_bit.all() and len({block.n_levels for block in self.blocks}) == 1
         self.is_free_sites = bool(is_uniform) and not self.is_constrained
+
+    def including(self, site_values: Iterable[Sequence[Any]]) -> Self:
+        """Return a space with the same allowed designs, whose rows also code the given ones.
+
+        This lets a study keep designs with numbers past the bounds, or unlisted categories. They
+        are infeasible. The new space equals this one, but its rows may have more columns. If all
+        the designs can be coded already, this space itself is returned.
+
+        Examples
+        --------
+        >>> from binopt.space import Real
+        >>> space = Space({"temp": Real(20, 80)}).including([[95]])
+        >>> space.broken_rules(space.rows_of([[95], [50]]))
+        ['temp is 95.0, but the allowed values are the numbers from 20.0 to 80.0', None]
+        """
+        if (layout := self.layout.including(site_values)) is self.layout:
+            return self
+        return self._with(layout, self.candidates and self.candidates.within(layout, None))
+
+    def fixing(self, fixed: Mapping[Any, Any]) -> Self:
+        """Return a space with the same rows, in which some entries or sites are held.
+
+        Parameters
+        ----------
+        fixed : dict
+            The value of each, by the key of an entry or by the name of a site. A number may lie
+            between two steps.
+
+        Examples
+        --------
+        >>> Space({"on": 2}).fixing({"on_0": 1}).size
+        2
+        """
+        if not isinstance(fixed, Mapping):
+            raise TypeError(f"fixed must be a dict of names and values, not {fixed!r}.")
+        if not fixed:
+            return self
+        layout = self.layout.fixing(fixed)
+        candidates = self.candidates and self.candidates.within(layout, layout.allows)
+        if candidates is not None and not len(candidates):
+            raise ValueError(f"No allowed candidate has {dict(fixed)}.")
+        try:
+            return self._with(layout, candidates)
+        except ValueError as error:
+            raise ValueError(f"With {dict(fixed)} fixed: {error}") from None
+
+    def _with(self, layout: Layout, candidates: Candidates | None) -> Self:
+        space = object.__new__(type(self))
+        parts = "constraints", "canonical", "repair_function", "_given", "_listed"
+        vars(space).update({part: getattr(self, part) for part in parts})
+        space._assemble(layout, candidates)
+        return space
 
     @property
     def given_blocks(self) -> Any:
@@ -189,7 +268,7 @@ class Space:
     @property
     def site_names(self) -> list[str]:
         """The name of each site as a column of a table: ``x0``, ``x0_0``, ``key`` or ``key_0``."""
-        return self.layout.site_names
+        return list(self.layout.site_names)
 
     @property
     def n_neighbors(self) -> int:
@@ -199,6 +278,8 @@ class Space:
     @functools.cached_property
     def n_candidates(self) -> float:
         """A bound on the number of feasible designs; exact under a few counts and sums."""
+        if self.candidates is not None:
+            return self.size
         return min(self.size, self.rules.n_designs()) if self.size < math.inf else self.size
 
     def feasible(self, rows: Rows) -> NDArray[np.bool_]:
@@ -206,7 +287,8 @@ class Space:
         if not self.is_constrained:
             return np.ones(len(rows), dtype=bool)
         rows = np.asarray(rows, dtype=float).reshape(-1, self.n_columns)
-        return self.rules.holds(self.decode(rows))
+        holds = self.rules.holds if self.candidates is None else self.candidates.contains
+        return holds(self.decode(rows))
 
     def broken_rules(self, rows: Rows) -> list[str | None]:
         """Return for each told row the first rule that it breaks, or None.
@@ -223,19 +305,36 @@ class Space:
         """
         levels = self.decode(np.asarray(rows, dtype=float).reshape(-1, self.n_columns))
         broken: list[str | None] = [None] * len(levels)
-        left = np.arange(len(levels))
+        outside = self.layout.outside(levels)
+        for index in np.flatnonzero(outside.any(axis=1)):
+            site = int(outside[index].argmax())
+            block = next(b for _, b, own in self.layout.entries if site < own.stop)
+            name, value = self.layout.site_names[site], block.values(levels[[index], site]).item()
+            broken[index] = (
+                f"{name} is {value!r}, but the allowed values are {block.allowed_values}"
+            )
+        left = np.flatnonzero(~outside.any(axis=1))
         for rule in self.rules.constraints:
             if len(left):
                 kept, name = rule.tolerates(levels[left], self.layout), repr(rule)
                 for index in left[~kept]:
                     broken[index] = name
                 left = left[kept]
+        if self._listed is not None:
+            for index in left[~self._listed.contains(levels[left])]:
+                broken[index] = "it is not among the candidates"
         return broken
 
     def describe(self) -> dict[str, Any]:
         """Return the space as JSON data. Of a function, only the name is kept."""
         functions = {"canonical": self.canonical, "repair": self.repair_function}
-        return describe(self._given, self.constraints, **functions)
+        data = describe(self._given, self.constraints, **functions)
+        return data if self._listed is None else data | {"candidates": self._packed}
+
+    @functools.cached_property
+    def _packed(self) -> dict[str, Any]:
+        assert self._listed is not None
+        return pack(self._listed)
 
     @classmethod
     def from_description(cls, data: Mapping[str, Any], *, ignore_functions: bool = False) -> Self:
@@ -250,7 +349,7 @@ class Space:
         Space({'n': Integer(1, 9)})
         """
         blocks, constraints = read_description(data, ignore_functions)
-        return cls(blocks, constraints=constraints)
+        return cls(blocks, constraints=constraints, candidates=data.get("candidates"))
 
     @staticmethod
     def normalize_description(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -259,6 +358,8 @@ class Space:
 
     def rows_at(self, numbers: NDArray[np.int64]) -> Rows:
         """Return the rows that have these numbers in lexicographic order, feasible or not."""
+        if self.candidates is not None:
+            return self.candidates.rows(numbers)
         if self.size == math.inf:
             raise ValueError(f"The designs of {self!r} cannot be listed, since it has reals.")
         return self.layout.rows_at(numbers)
@@ -384,8 +485,11 @@ class Space:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Space):
             return NotImplemented
-        parts = "names", "given_blocks", "constraints", "canonical", "repair_function"
-        return all(getattr(self, part) == getattr(other, part) for part in parts)
+        parts = "names", "given_blocks", "constraints", "canonical", "repair_function", "_listed"
+        return all(getattr(self, part) == getattr(other, part) for part in parts) and all(
+            np.array_equal(getattr(self.layout, end), getattr(other.layout, end))
+            for end in ("least", "most")  # they differ after `fixing`
+        )
 
     def __hash__(self) -> int:
         return hash(self._given.blocks)
@@ -395,6 +499,7 @@ class Space:
         parts += [f"constraints={list(self.constraints)}"] if self.constraints else []
         parts += [f"canonical={name_of(self.canonical)}"] if self.canonical else []
         parts += [f"repair={name_of(self.repair_function)}"] if self.repair_function else []
+        parts += [f"candidates={self._listed!r}"] if self._listed else []
         return f"Space({', '.join(parts)})"
 
 

@@ -1,29 +1,30 @@
 """A metal grating that passes light one way."""
 
-from numbers import Real
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from binopt._blas import one_blas_thread
-from binopt.objectives._checks import angles, check_in_nm, count, positive, thicknesses
-from binopt.objectives._grating import GratingSolver, Layer, Polarization, Powers
+from binopt.objectives._checks import check_in_nm, count, positive
+from binopt.objectives._grating_solver import Diffraction, Polarization
 from binopt.objectives._material import Material, MaterialLike, as_material, lossless_index
-from binopt.objectives._problem import Problem
-from binopt.objectives._types import Reals
-from binopt.space import Binary, Design, Levels, Space, Values
+from binopt.objectives._pixel_grating import Media, PixelGrating
+from binopt.objectives._types import Outputs, Reals
+from binopt.space import Binary, Design, Levels, Space
 
 _MEDIA = "dielectric", "metal", "cover", "spacer"
 _DIELECTRIC, _METAL, _COVER, _SPACER = range(len(_MEDIA))
 _SILVER = Material.builtin("Ag")
 
 
-class GratingDiode(Problem):
+class GratingDiode(PixelGrating):
     """Place metal pixels so that a grating transmits from above but not from below.
 
     The value is 1 − (T_forward − T_backward), where T sums all propagating orders. From the top
     come the cover, rows of pixels, a spacer, more rows, and the substrate. A 1 is metal; a 0 is
-    the cover in the first row and the dielectric in the others.
+    the cover in the first row and the dielectric in the others. The outputs are ``"forward"``,
+    ``"backward"`` and ``"reflected"``.
 
     Parameters
     ----------
@@ -73,8 +74,6 @@ class GratingDiode(Problem):
     (array([0.9663, 0.9663]), array([0.9663, 0.9663]))
     """
 
-    _chunk_size = 4
-
     def __init__(
         self,
         *,
@@ -98,32 +97,23 @@ class GratingDiode(Problem):
             raise ValueError(f"n_rows must be (above the spacer, below it), not {n_rows!r}.")
         above, below = n_rows
         self.n_rows = count("n_rows[0]", above, 25), count("n_rows[1]", below, 25, least=0)
-        self.n_pixels = count("n_pixels", n_pixels, 200)
-        self.period_nm = positive("period_nm", period_nm)
-        self._rows_nm = thicknesses("row_nm", row_nm, sum(self.n_rows))
-        self.row_nm = self._rows_nm if np.ndim(row_nm) else float(self._rows_nm[0])
         self.spacer_nm = positive("spacer_nm", spacer_nm)
         check_in_nm("spacer_nm", self.spacer_nm)
         self.metal, self.dielectric = as_material(metal), as_material(dielectric)
         self.spacer = self.dielectric if spacer is None else as_material(spacer)
         self.cover = as_material(cover)
         self.substrate = self.dielectric if substrate is None else as_material(substrate)
-        self.wavelength_nm = positive("wavelength_nm", wavelength_nm)
-        if self.period_nm < self.wavelength_nm / 100:
-            raise ValueError(
-                f"period_nm={period_nm!r} is under 1% of the wavelength. Lengths are in nm."
-            )
-        self.angle_deg, self.polarization = angle_deg, polarization
-        if not isinstance(neck, Real) or not (neck == 0 or 0.01 <= float(neck) <= 0.4):
-            raise ValueError(f"neck must be 0, or from 0.01 to 0.4 of a pixel, not {neck!r}.")
-        self.neck: float = float(neck)
-        self.resolution: int = count("resolution", resolution, 20)
-        # Narrow cells at both edges of a pixel hold the necks, and resolve the field at corners.
-        edge = self.neck or 0.125
-        shares = np.tile([edge, 1 - 2 * edge, edge], self.n_pixels)
-        self._cells_nm: Reals = shares * self.period_nm / self.n_pixels
-        self._solver_and_spacer: tuple[GratingSolver, Layer] = self._make_solver(
-            wavelength_nm, angle_deg, polarization
+        super().__init__(
+            {name: getattr(self, name) for name in _MEDIA},
+            [name == "metal" for name in _MEDIA],
+            shape=(sum(self.n_rows), count("n_pixels", n_pixels, 200)),
+            period_nm=period_nm,
+            row_nm=row_nm,
+            spacers={above: (_SPACER, self.spacer_nm)},
+            half_spaces=(self.cover, self.substrate),
+            wave=(wavelength_nm, angle_deg, polarization),
+            neck=neck,
+            resolution=resolution,
         )
         self.space = Space(
             Binary((sum(self.n_rows), self.n_pixels)),
@@ -171,19 +161,9 @@ class GratingDiode(Problem):
         """
         return self._spectra(design, wavelength_nm, angle_deg, polarization)["reflected"]
 
-    def cross_section(self, design: Design) -> tuple[Reals, Reals, NDArray[np.str_]]:
-        """Return one period as it is simulated, necks included: a grid of rectangles.
-
-        Returns
-        -------
-        widths_nm, heights_nm : ndarray
-            Of its columns, and of its rows from the top, among which is the spacer.
-        media : ndarray of shape (rows, columns)
-            What fills each: "metal", "dielectric", "cover" or "spacer".
-        """
-        above, media = self.n_rows[0], self._media(self.space.levels([design])[0])
-        names = np.take(_MEDIA, np.insert(media, above, _SPACER, axis=0))
-        return self._cells_nm.copy(), np.insert(self._rows_nm, above, self.spacer_nm), names
+    def score(self, outputs: Mapping[str, Any]) -> Any:
+        """Return 1 − (forward − backward)."""
+        return 1 - (outputs["forward"] - outputs["backward"])
 
     def _spectra(
         self,
@@ -191,63 +171,36 @@ class GratingDiode(Problem):
         wavelength_nm: ArrayLike | None,
         angle_deg: ArrayLike | None,
         polarization: Polarization | None,
-    ) -> dict[str, Reals]:
-        levels = self.space.levels([design])[0]
+    ) -> Outputs:
         waves = np.broadcast(
             self.wavelength_nm if wavelength_nm is None else wavelength_nm,
             self.angle_deg if angle_deg is None else angle_deg,
         )
-        polarization = self.polarization if polarization is None else polarization
-        powers = [
-            self._powers(levels, *self._make_solver(wavelength, angle, polarization))
+        diffractions = [
+            self.diffraction(design, wavelength, angle_deg=angle, polarization=polarization)
             for wavelength, angle in waves
         ]
+        outputs = self._outputs(diffractions)
+        return {name: each.reshape(waves.shape)[()] for name, each in outputs.items()}
+
+    def _outputs(self, diffractions: list[Diffraction]) -> Outputs:
         return {
-            name: np.reshape([getattr(power, name) for power in powers], waves.shape)[()]
-            for name in Powers._fields
+            "forward": np.array([each.transmitted.sum() for each in diffractions]),
+            "backward": np.array([each.backward for each in diffractions]),
+            "reflected": np.array([each.reflected.sum() for each in diffractions]),
         }
 
-    def _evaluate(self, levels: Levels) -> Values:
-        powers = [self._powers(design, *self._solver_and_spacer) for design in levels]
-        return np.array([1 - (power.forward - power.backward) for power in powers])
+    def _pixels(self, levels: Levels) -> Media:
+        pixels = np.where(levels.reshape(-1, self.n_pixels) == 1, _METAL, _DIELECTRIC)
+        pixels[0, pixels[0] == _DIELECTRIC] = _COVER
+        return pixels
 
-    @one_blas_thread()
-    def _make_solver(
-        self, wavelength_nm: float, angle_deg: float, polarization: Polarization
-    ) -> tuple[GratingSolver, Layer]:
-        """Return the solver and the spacer layer for one incident wave; all designs share them."""
-        if angles(angle_deg).ndim:
-            raise ValueError(f"angle_deg must be one number, not {angle_deg!r}.")
-        if polarization not in ("TE", "TM"):
-            raise ValueError(f'polarization must be "TE" or "TM", not {polarization!r}.')
+    def _half_space_indices(self, wavelength_nm: float) -> tuple[float, complex]:
         below = "the dielectric" if self.substrate is self.dielectric else "the substrate"
-        n_top = float(lossless_index(self.cover, wavelength_nm, "the cover"))
-        n_bottom = float(lossless_index(self.substrate, wavelength_nm, below))
-        solver = GratingSolver(
-            self._cells_nm,
-            np.array([getattr(self, medium).index(wavelength_nm) for medium in _MEDIA]),
-            n_top=n_top,
-            n_bottom=n_bottom,
-            wavelength_nm=positive("wavelength_nm", wavelength_nm),
-            angle_deg=angle_deg,
-            polarization=polarization,
-            degree=self.resolution,
+        return (
+            float(lossless_index(self.cover, wavelength_nm, "the cover")),
+            float(lossless_index(self.substrate, wavelength_nm, below)),
         )
-        solver.n_slices(self._rows_nm.max())  # raises now if a row is too thick
-        return solver, solver.layer(self.spacer_nm, np.full(len(self._cells_nm), _SPACER))
-
-    def _media(self, levels: Levels) -> NDArray[np.int64]:
-        """Return the medium of each cell of each row, necks included."""
-        gratings = np.split(levels.reshape(-1, self.n_pixels) == 1, [self.n_rows[0]])
-        metal = np.vstack([_metal_cells(pixels, necks=self.neck > 0) for pixels in gratings])
-        media = np.where(metal, _METAL, _DIELECTRIC)
-        media[0, ~metal[0]] = _COVER
-        return media
-
-    @one_blas_thread()
-    def _powers(self, levels: Levels, solver: GratingSolver, spacer: Layer) -> Powers:
-        above, rows = self.n_rows[0], list(map(solver.layer, self._rows_nm, self._media(levels)))
-        return solver.solve([*rows[:above], spacer, *rows[above:]])
 
     def __repr__(self) -> str:
         return (
@@ -277,13 +230,3 @@ def _shifts(design: Design) -> NDArray[np.uint8]:
 
 def _least(designs: NDArray[np.uint8]) -> Design:
     return min(designs, key=np.ndarray.tobytes).astype(np.int64)
-
-
-def _metal_cells(pixels: NDArray[np.bool_], *, necks: bool) -> NDArray[np.bool_]:
-    """Return where the left edge, middle and right edge of each pixel are metal, row by row."""
-    cells = np.repeat(pixels, 3, axis=1)
-    if necks:
-        upper, lower = pixels[:-1], pixels[1:]
-        for edge, shift in ((0, 1), (2, -1)):
-            cells[1:, edge::3] |= upper & np.roll(lower & ~upper, shift, axis=1)
-    return cells

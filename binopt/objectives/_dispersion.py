@@ -30,6 +30,22 @@ def lorentz_drude(plasma_ev: float, terms: Reals, wavelength_nm: Reals) -> Compl
     return np.sqrt(1 + plasma_ev**2 * responses.sum(axis=-1))
 
 
+def tauc_lorentz_below_gap(terms: Reals, wavelength_nm: Reals) -> Reals:
+    """Return n of Tauc-Lorentz oscillators, rows (A, E0, C, Eg) in eV, below all their gaps Eg.
+
+    Im ε is that of Jellison and Modine, Appl. Phys. Lett. 69, 371 (1996). Re ε is its
+    Kramers-Kronig integral, which has no pole below the gap, by Gauss quadrature in Eg / E.
+    """
+    strength, center, width, gap = terms.T[:, :, None]
+    points, weights = np.polynomial.legendre.leggauss(64)
+    energy = 2 * gap / (points + 1)
+    lorentz = strength * center * width / ((energy**2 - center**2) ** 2 + (width * energy) ** 2)
+    residues = lorentz * (energy - gap) ** 2 * weights * energy**2 / (np.pi * gap)
+    photon = (_EV_NM / wavelength_nm) ** 2
+    poles = zip(residues.flat, energy.flat, strict=True)
+    return np.sqrt(1 + sum(residue / (pole**2 - photon) for residue, pole in poles))
+
+
 # How many coefficients each formula of the refractiveindex.info database may have.
 N_COEFFICIENTS = {1: 17, 2: 17, 3: 17, 4: 17, 5: 11, 6: 11, 7: 6, 8: 4, 9: 6}
 

@@ -4,25 +4,29 @@ from functools import cache
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss, legvander
+from numpy.typing import NDArray
 
 from binopt.objectives._types import Complexes, Reals
 
 
-@cache
-def reference_element(degree: int) -> tuple[Reals, Reals, Reals]:
-    """Return the integrals of f g, f g' and f' g' over [0, 1], for f and g in the basis.
+def _basis(points: Reals, degree: int) -> tuple[Reals, Reals]:
+    """Return the basis on 0 ≤ x ≤ 1 and its derivatives, at `points` = 2 x − 1.
 
     The basis is hierarchical: 1 − x, `degree` − 1 bubble functions that vanish at both ends, and x.
     The bubbles are integrated Legendre polynomials, so their derivatives are orthonormal.
     """
-    points, weights = leggauss(degree + 1)
     legendre = legvander(points, degree)
     norms = np.sqrt(2 * np.arange(1, degree) + 1)
     bubbles = (legendre[:, 2:] - legendre[:, :-2]) / (2 * norms)
     values = np.column_stack([(1 - points) / 2, bubbles, (1 + points) / 2])
-    derivatives: Reals = np.column_stack(
-        [-legendre[:, 0], legendre[:, 1:-1] * norms, legendre[:, 0]]
-    )
+    return values, np.column_stack([-legendre[:, 0], legendre[:, 1:-1] * norms, legendre[:, 0]])
+
+
+@cache
+def reference_element(degree: int) -> tuple[Reals, Reals, Reals]:
+    """Return the integrals of f g, f g' and f' g' over [0, 1], for f and g in the basis."""
+    points, weights = leggauss(degree + 1)
+    values, derivatives = _basis(points, degree)
 
     def integral(f: Reals, g: Reals) -> Reals:
         # Rounding restores the exact zeros, which the elimination kernel skips.
@@ -45,8 +49,6 @@ class PeriodicElements:
     ----------
     size : int
         The number of basis functions.
-    constant : ndarray of shape (size,)
-        The coefficients of w = 1.
     """
 
     def __init__(self, widths: Reals, degree: int, kx: float) -> None:
@@ -59,8 +61,17 @@ class PeriodicElements:
         # The node on the period's edge is numbered last, so that only its row and column fill in.
         unknowns = (degree * np.arange(len(widths))[:, None] + np.arange(-1, degree)) % self.size
         self._entries = (unknowns[:, :, None] * self.size + unknowns[:, None, :]).ravel()
-        self.constant = np.zeros(self.size)
-        self.constant[unknowns[:, 0]] = 1
+        self._widths, self._degree, self._unknowns = widths, degree, unknowns
+
+    def fourier(self, orders: NDArray[np.int64]) -> Complexes:
+        """Return ∫ f exp(−2πi m x / L) dx / √L for each order m (rows) and basis function f."""
+        points, weights = leggauss(self._degree + 8)
+        period, h = self._widths.sum(), self._widths[:, None]
+        x = h.cumsum(axis=0) + h * (points - 1) / 2
+        waves = np.exp(-2j * np.pi * orders[:, None, None] * x / period) * (h * weights / 2)
+        integrals = np.zeros((len(orders), self.size), dtype=complex)
+        np.add.at(integrals, (slice(None), self._unknowns), waves @ _basis(points, self._degree)[0])
+        return integrals / np.sqrt(period)
 
     def matrix(self, *, mass: Complexes | float = 0, stiffness: Complexes | float = 0) -> Complexes:
         """Return the matrix of ∫ (mass v̄ u + stiffness v̄' u') dx, given per element or for all."""

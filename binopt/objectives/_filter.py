@@ -1,52 +1,70 @@
 """A coating whose spectrum should follow a target."""
 
-from collections.abc import Iterable
-from functools import partialmethod
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partialmethod
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from binopt.objectives import _spectra
-from binopt.objectives._checks import angles, check_in_nm, count, numbers, positive, thicknesses
+from binopt.objectives._checks import angles, check_in_nm, count, numbers, positive
 from binopt.objectives._curve import Curve
+from binopt.objectives._errors import Errors
+from binopt.objectives._layering import Layering, LayerThicknesses
 from binopt.objectives._material import (
     MaterialLike,
     as_material,
     lossless_index,
     with_distinct_names,
 )
-from binopt.objectives._problem import Problem
+from binopt.objectives._problem import Simulator
 from binopt.objectives._transfer_matrix import QUANTITIES, StackSolver
-from binopt.objectives._types import FilePath, Reals
-from binopt.space import Categorical, Design, Levels, Real, Values
+from binopt.objectives._types import FilePath, Outputs, Reals
+from binopt.space import Design, Levels, Values
 
 MAX_SAMPLES = 2_000_000  # media × angles × wavelengths; each takes some 400 bytes
+# Beyond this thickness the fringes of glass are under 0.7% of the wavelength apart, and a spectrum
+# in steps of 1 nm begins to alias them.
 _COHERENT_WAVELENGTHS = 50
+_THINNEST_PANE_NM = 20  # a smaller number is probably in mm
 _SOLAR_NM = np.arange(300.0, 2501.0)
-_VISIBLE_NM = (400.0, 750.0)
 _POLARIZATIONS = {"unpolarized": ["TE", "TM"], "TE": ["TE"], "s": ["TE"], "TM": ["TM"], "p": ["TM"]}
 
 
-class MultilayerFilter(Problem):
+class MultilayerFilter(Simulator):
     """Choose the layers of a coating so that its spectrum follows a target.
 
     The value is 10 Σ [S (X − target)]² / Σ S² over all wavelengths and angles, where S is the
-    weighting and X the coherent transmittance, reflectance or absorptance. By default the coating
+    weighting and X the transmittance, reflectance or absorptance. By default the coating
     should pass visible light and reflect the rest of the sun's.
+
+    The outputs are X, under the name of the quantity, and the mean transmittance under sunlight
+    from 400 to 750 nm (``"visible"``), 751 to 2,500 nm (``"infrared"``) and 300 to 2,500 nm
+    (``"solar"``), for each of these bands that the wavelengths cover.
 
     Parameters
     ----------
     materials : sequence of Material or complex
         What a layer can be made of. A design holds their names, starting on the incident side.
-    n_layers : int
-        The number of layers.
-    layer_nm : float, sequence of float or Real, optional
-        The thickness of every layer, or of each, or the range that each is chosen from.
+    n_layers : int, optional
+        The number of layers. Without it, `materials` are the layers themselves, in order, and only
+        thicknesses are chosen.
+    layer_nm : float, Real, sequence or dict, optional
+        A thickness or a `Real` range of thicknesses: one for all layers, a list with one for each
+        layer, or a dict with one for each material's name.
     thickness_nm : float, default=1200
         Instead of `layer_nm`: the thickness of the whole stack, in equal layers.
     incident, substrate : Material or complex, default=1.0 and 1.45
         The half-spaces that the light comes from and goes into. Only the second may absorb.
+    substrate_nm : float, optional
+        Makes the substrate a pane of this thickness, with a back face. 4 mm is ``4e6``.
+    behind : Material or complex, default=1.0
+        The half-space behind that pane.
+    coherent_nm : float, optional
+        In a layer or pane thicker than this, reflections add in power and make no fringes. By
+        default it is 50 times the shortest wavelength. Pass ``np.inf`` for an etalon.
     wavelengths_nm : array-like, optional
         By default those of the target's file, or else 300, 301, … 2500.
     quantity : {"transmittance", "reflectance", "absorptance"}, default="transmittance"
@@ -67,8 +85,10 @@ class MultilayerFilter(Problem):
     Attributes
     ----------
     space : Categorical or Space
-        The names of the materials, in shape ``(n_layers,)``. With a range of thicknesses, a dict
-        of those as ``"material"`` and of a `Real` of that shape as ``"thickness_nm"``.
+        The names of the materials, in shape ``(n_layers,)``. With ranges of thickness it is a dict,
+        with those as ``"material"``. One range adds the array ``"thickness_nm"``. A list adds
+        ``"thickness_nm_0"`` and so on, for the layers that have a range. A dict adds the array
+        ``"thickness_fraction"``: from 0 at the low end of the material's range to 1 at the high.
     wavelengths_nm, target, weighting : ndarray
         Where the spectra are sampled, and the target and S there.
     thickness_nm : float or None
@@ -88,12 +108,15 @@ class MultilayerFilter(Problem):
     def __init__(
         self,
         materials: Iterable[MaterialLike],
-        n_layers: int,
+        n_layers: int | None = None,
         *,
-        layer_nm: ArrayLike | Real | None = None,
+        layer_nm: LayerThicknesses | None = None,
         thickness_nm: float | None = None,
         incident: MaterialLike = 1.0,
         substrate: MaterialLike = 1.45,
+        substrate_nm: float | None = None,
+        behind: MaterialLike | None = None,
+        coherent_nm: float | None = None,
         wavelengths_nm: ArrayLike | None = None,
         quantity: str = "transmittance",
         target: ArrayLike | FilePath | None = None,
@@ -102,16 +125,30 @@ class MultilayerFilter(Problem):
         angle_deg: ArrayLike = 0.0,
         polarization: str = "unpolarized",
     ) -> None:
-        self.materials = with_distinct_names(materials)
-        self.n_layers = count("n_layers", n_layers, 10_000)
+        given = list(materials)
+        distinct = list(dict.fromkeys(given)) if n_layers is None else given
+        self.materials = with_distinct_names(distinct)
+        self.n_layers = count("n_layers", len(given) if n_layers is None else n_layers, 10_000)
+        self._layering = Layering(
+            [material.name for material in self.materials],
+            list(map(distinct.index, given)) if n_layers is None else None,
+            self.n_layers,
+            layer_nm,
+            thickness_nm,
+        )
+        self.space = self._layering.space
+        self.layer_nm, self.thickness_nm = self._layering.layer_nm, self._layering.total_nm
+
         self.incident, self.substrate = as_material(incident), as_material(substrate)
-        self.layer_nm, self.thickness_nm = _layers(layer_nm, thickness_nm, self.n_layers)
-        labels = [material.name for material in self.materials]
-        if twice := [label for label in labels if labels.count(label) > 1]:
-            raise ValueError(f"Two materials are called {twice[0]!r}; give one another name=.")
-        names = Categorical(labels, shape=n_layers)
-        is_free = isinstance(self.layer_nm, Real)
-        self.space = {"material": names, "thickness_nm": self.layer_nm} if is_free else names
+        self.substrate_nm = None if substrate_nm is None else positive("substrate_nm", substrate_nm)
+        self.behind = as_material(1.0 if behind is None else behind)
+        if self.substrate_nm is None and behind is not None:
+            raise ValueError("behind is the medium behind a pane, so it needs substrate_nm.")
+        if self.substrate_nm is not None and self.substrate_nm < _THINNEST_PANE_NM:
+            raise ValueError(
+                f"substrate_nm={substrate_nm!r} is too thin for a pane. Lengths are in nm, so 4 mm "
+                "is 4e6."
+            )
 
         self.quantity, self.polarization = _checked_quantity(quantity), polarization
         if target is not None and band_nm is not None:
@@ -126,24 +163,25 @@ class MultilayerFilter(Problem):
                 _spectra.samples(spectrum) if isinstance(spectrum, Curve) else _SOLAR_NM
             )
         self.wavelengths_nm = _axis("wavelengths_nm", wavelengths_nm)
+        if coherent_nm is None:
+            coherent_nm = _COHERENT_WAVELENGTHS * float(self.wavelengths_nm.min())
+        elif coherent_nm != np.inf:
+            check_in_nm("coherent_nm", positive("coherent_nm", coherent_nm))
+        self.coherent_nm = coherent_nm
         self.angle_deg = angles(angle_deg)
         n_angles = len(_axis("angle_deg", angle_deg))
         self._solver = self._make_solver(self.wavelengths_nm, self.angle_deg, polarization)
-        thickest = self.layer_nm.high if isinstance(self.layer_nm, Real) else self.layer_nm.max()
-        if thickest > _COHERENT_WAVELENGTHS * self.wavelengths_nm.min():
-            raise ValueError(
-                f"A layer of {thickest:g} nm is over {_COHERENT_WAVELENGTHS} wavelengths thick, "
-                "too thick to be treated as coherent. Make it the substrate."
-            )
 
         if spectrum is None:
-            spectrum = _spectra.band(
-                _VISIBLE_NM if band_nm is None else band_nm, self.wavelengths_nm
-            )
+            band_nm = _spectra.SOLAR_BANDS_NM["visible"] if band_nm is None else band_nm
+            spectrum = _spectra.band(band_nm, self.wavelengths_nm)
         self.target = _spectra.checked_target(spectrum, self.wavelengths_nm, n_angles)
         self.weighting = _spectra.checked_weighting(weighting, self.wavelengths_nm, n_angles)
         squares = (self.weighting / self.weighting.max()) ** 2
-        squares = np.broadcast_to(squares, (n_angles, len(self.wavelengths_nm))).ravel()
+        grid = n_angles, len(self.wavelengths_nm)
+        squares, self._flat_target = (
+            np.broadcast_to(a, grid).ravel() for a in (squares, self.target)
+        )
         self._weights = 10 * squares / squares.sum()
         self._chunk_size = 1 + 70_000 // (len(squares) + self.n_layers)
 
@@ -161,7 +199,7 @@ class MultilayerFilter(Problem):
 
     def layers(self, design: Design) -> list[tuple[str, float]]:
         """Return the material's name and the thickness in nm of each layer, incident side first."""
-        [stack], [layers_nm] = self._stacks(self.space.levels([design]))
+        [stack], [layers_nm] = self._layering.stacks(self.space.levels([design]))
         names = [self.materials[level].name for level in stack]
         return list(zip(names, layers_nm.tolist(), strict=True))
 
@@ -188,19 +226,97 @@ class MultilayerFilter(Problem):
         ndarray
             In the shape of the angles, followed by that of the wavelengths.
         """
-        stacks = self._stacks(self.space.levels([design]))
-        wavelengths = self.wavelengths_nm if wavelength_nm is None else wavelength_nm
-        angles_deg = self.angle_deg if angle_deg is None else angle_deg
-        if wavelength_nm is None and angle_deg is None and polarization is None:
-            solver = self._solver
-        else:
-            solver = self._make_solver(wavelengths, angles_deg, polarization or self.polarization)
+        solver, shape = self._solver_for(wavelength_nm, angle_deg, polarization)
+        stacks = self._with_pane(*self._layering.stacks(self.space.levels([design])))
         shares = solver.solve(*stacks, _checked_quantity(quantity or self.quantity))
-        return shares.reshape(np.shape(angles_deg) + np.shape(wavelengths))[()]
+        return shares.reshape(shape)[()]
 
     transmittance = partialmethod(spectrum, quantity="transmittance")  #: `spectrum`, for T.
     reflectance = partialmethod(spectrum, quantity="reflectance")  #: `spectrum`, for R.
     absorptance = partialmethod(spectrum, quantity="absorptance")  #: `spectrum`, for A.
+
+    def layer_absorptance(
+        self,
+        design: Design,
+        wavelength_nm: ArrayLike | None = None,
+        *,
+        angle_deg: ArrayLike | None = None,
+        polarization: str | None = None,
+    ) -> Reals:
+        """Return the share of the incident power that each layer absorbs.
+
+        The parameters are those of `spectrum`.
+
+        Returns
+        -------
+        ndarray
+            One spectrum for each layer, incident side first, and a last one for a pane. Their sum
+            is `absorptance`.
+        """
+        solver, shape = self._solver_for(wavelength_nm, angle_deg, polarization)
+        [stack], [layers_nm] = self._with_pane(*self._layering.stacks(self.space.levels([design])))
+        return solver.absorption(stack, layers_nm).reshape(-1, *shape)
+
+    def score(self, outputs: Mapping[str, Any]) -> Any:
+        """Return the weighted squared error of the spectrum in `outputs`."""
+        shares = np.asarray(outputs[self.quantity])
+        errors = shares.reshape(*shares.shape[: -1 - self.angle_deg.ndim], -1) - self._flat_target
+        # One dot product a design, so that its value does not depend on the batch it is in.
+        return np.vecdot(np.square(errors, out=errors), self._weights)
+
+    def _evaluate(self, levels: Levels) -> Values:
+        shares = self._solve(*self._layering.stacks(levels), self.quantity)
+        return self.score({self.quantity: shares})
+
+    def _simulate(self, levels: Levels) -> Outputs:
+        return self._outputs(*self._layering.stacks(levels))
+
+    def _simulate_with_errors(self, levels: Levels, errors: Errors) -> Outputs:
+        if errors.etch_nm:
+            raise ValueError("A coating has no edges, so etch_nm does not apply to it.")
+        [stack], [layers_nm] = self._layering.stacks(levels[None])
+        stack, layers_nm = stack[layers_nm > 0], layers_nm[layers_nm > 0]
+        # Neighbours of one material are deposited as one film, which has one error.
+        starts = np.flatnonzero(np.diff(stack, prepend=-1))
+        films_nm, _ = errors.draw(np.add.reduceat(layers_nm, starts))
+        return self._outputs(np.tile(stack[starts], (len(films_nm), 1)), films_nm)
+
+    def _outputs(self, stacks: Levels, layers_nm: Reals) -> Outputs:
+        outputs = {self.quantity: self._solve(stacks, layers_nm, self.quantity)}
+        if not self._solar_weights:
+            return outputs
+        passed = outputs.get("transmittance")
+        if passed is None:
+            passed = self._solve(stacks, layers_nm, "transmittance")
+        return outputs | {name: np.vecdot(passed, w) for name, w in self._solar_weights.items()}
+
+    @cached_property
+    def _solar_weights(self) -> dict[str, Reals]:
+        return _spectra.solar_weights(self.wavelengths_nm)
+
+    def _solve(self, stacks: Levels, layers_nm: Reals, quantity: str) -> Reals:
+        shares = self._solver.solve(*self._with_pane(stacks, layers_nm), quantity)
+        return shares.reshape(len(stacks), *self.angle_deg.shape, -1)
+
+    def _with_pane(self, stacks: Levels, layers_nm: Reals) -> tuple[Levels, Reals]:
+        """Append the pane, if there is one, as a last layer."""
+        if self.substrate_nm is None:
+            return stacks, layers_nm
+        return (
+            np.column_stack([stacks, np.full(len(stacks), len(self.materials))]),
+            np.column_stack([layers_nm, np.full(len(layers_nm), self.substrate_nm)]),
+        )
+
+    def _solver_for(
+        self, wavelength_nm: ArrayLike | None, angle_deg: ArrayLike | None, polarization: str | None
+    ) -> tuple[StackSolver, tuple[int, ...]]:
+        """Return the solver for these waves, by default the problem's, and a spectrum's shape."""
+        wavelengths = self.wavelengths_nm if wavelength_nm is None else wavelength_nm
+        angles_deg = self.angle_deg if angle_deg is None else angle_deg
+        solver = self._solver
+        if not (wavelength_nm is None and angle_deg is None and polarization is None):
+            solver = self._make_solver(wavelengths, angles_deg, polarization or self.polarization)
+        return solver, np.shape(angles_deg) + np.shape(wavelengths)
 
     def _make_solver(
         self, wavelength_nm: ArrayLike, angle_deg: ArrayLike, polarization: str
@@ -214,58 +330,23 @@ class MultilayerFilter(Problem):
             raise ValueError(
                 f"Media × angles × wavelengths is {size:,}; the limit is {MAX_SAMPLES:,}."
             )
-        fixed = self.layer_nm
+        pane = [] if self.substrate_nm is None else [self.substrate]
         return StackSolver(
-            np.array([material.index(wavelengths) for material in self.materials]),
+            np.array([material.index(wavelengths) for material in [*self.materials, *pane]]),
             n_in=lossless_index(self.incident, wavelengths, "the incident medium"),
-            n_out=self.substrate.index(wavelengths),
+            n_out=(self.behind if pane else self.substrate).index(wavelengths),
             wavelengths_nm=wavelengths,
             angles_deg=angles_deg,
             polarizations=_POLARIZATIONS[polarization],
-            common_nm=None if isinstance(fixed, Real) or np.ptp(fixed) else fixed[0],
+            coherent_nm=self.coherent_nm,
+            common_nm=self._layering.common_nm,
         )
-
-    def _stacks(self, levels: Levels) -> tuple[Levels, Reals]:
-        """Return the materials and the thicknesses of designs, as the solver takes them."""
-        if isinstance(self.layer_nm, Real):
-            stacks, layers_nm = levels[:, : self.n_layers], levels[:, self.n_layers :]
-            return stacks.astype(np.int64, order="C"), layers_nm.astype(float, order="C")
-        return levels, self.layer_nm[None].copy()
-
-    def _evaluate(self, levels: Levels) -> Values:
-        errors = self._solver.solve(*self._stacks(levels), self.quantity) - self.target
-        # One dot product a design, so that its value does not depend on the batch it is in.
-        return np.vecdot(np.square(errors, out=errors).reshape(len(errors), -1), self._weights)
 
     def __repr__(self) -> str:
         names = [material.name for material in self.materials]
         total = self.thickness_nm
         depth = f"layer_nm={self.layer_nm!r}" if total is None else f"thickness_nm={total:g}"
         return f"MultilayerFilter({names}, {self.n_layers}, {depth})"
-
-
-def _layers(
-    layer_nm: ArrayLike | Real | None, thickness_nm: float | None, n_layers: int
-) -> tuple[Reals | Real, float | None]:
-    """Return the thickness of each layer and of the stack, from the one that is given."""
-    if layer_nm is None:
-        total = positive("thickness_nm", 1200.0 if thickness_nm is None else thickness_nm)
-        return thicknesses("thickness_nm", total / n_layers, n_layers), total
-    if thickness_nm is not None:
-        raise ValueError("Give layer_nm for each layer or thickness_nm for the stack, not both.")
-    if isinstance(layer_nm, Real):
-        if layer_nm.low < 0 or layer_nm.shape not in ((), (n_layers,)):
-            raise ValueError(
-                f"layer_nm must not be negative, and have no shape or that of the {n_layers} "
-                f"layers, but is {layer_nm!r}."
-            )
-        check_in_nm("layer_nm", layer_nm.high)
-        return Real(layer_nm.low, layer_nm.high, log=layer_nm.log, shape=n_layers), None
-    # A pair that does not match the number of layers is probably meant as a range.
-    if isinstance(layer_nm, tuple) and len(layer_nm) == 2 != n_layers:
-        raise ValueError(f"For a range of thicknesses write layer_nm=Real{layer_nm}.")
-    layers = thicknesses("layer_nm", layer_nm, n_layers)
-    return layers, float(layers.sum())
 
 
 def _checked_quantity(quantity: str) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from binopt.objectives._dispersion import lorentz_drude, numbered
+from binopt.objectives._dispersion import lorentz_drude, numbered, tauc_lorentz_below_gap
 from binopt.objectives._types import Reals
 
 _RAKIC = "Rakić, Djurišić, Elazar and Majewski, Appl. Opt. 37, 5271 (1998): Lorentz-Drude fit"
@@ -29,6 +29,11 @@ _GOLD = [
     (0.601, 4.304, 2.494),
     (4.384, 13.32, 2.214),
 ]
+_ZIRCONIA = [
+    (98.541, 6.1261, 1.2042, 5.124),
+    (145.09, 7.2693, 2.2904, 5.3382),
+    (255.06, 8.7795, 2.8711, 6.8865),
+]
 
 
 def _formula(number: int, *coefficients: float) -> Callable[[Reals], ArrayLike]:
@@ -42,6 +47,18 @@ FITS: dict[str, tuple[Callable[[Reals], ArrayLike], tuple[float, float], str]] =
         _formula(1, 0, 1.4313493, 0.0726631, 0.65054713, 0.1193242, 5.3414021, 18.028251),
         (200, 5000),
         "Malitson and Dodge, J. Opt. Soc. Am. 62, 1405 (1972): sapphire, ordinary ray",
+    ),
+    "AlN": (
+        _formula(1, 2.1399, 1.3786, 0.1715, 3.861, 15.03),
+        (220, 5000),
+        "Pastrňák and Roskovcová, Phys. Stat. Sol. 14, K5 (1966): crystal, ordinary ray",
+    ),
+    "BK7": (
+        _formula(
+            2, 0, 1.03961212, 0.00600069867, 0.231792344, 0.0200179144, 1.01046945, 103.560653
+        ),
+        (300, 2500),
+        "SCHOTT catalogue (2017): N-BK7 borosilicate crown glass, without its absorption",
     ),
     "HfO2": (
         _formula(5, 1.875, 6.28e-3, -2, 5.80e-4, -4),
@@ -63,10 +80,25 @@ FITS: dict[str, tuple[Callable[[Reals], ArrayLike], tuple[float, float], str]] =
         (210, 3710),
         "Malitson, J. Opt. Soc. Am. 55, 1205 (1965): fused silica",
     ),
+    "soda-lime": (
+        _formula(5, 1.5130, -0.003169, 2, 0.003962, -2),
+        (310, 2500),  # the fit reaches 4,600 nm, but beyond 2,700 nm a pane absorbs strongly
+        "Rubin, Sol. Energy Mater. 12, 275 (1985): window glass, without its absorption",
+    ),
     "TiO2": (
         _formula(4, 5.913, 0.2441, 0, 0.0803, 1),
         (430, 1530),
         "Devore, J. Opt. Soc. Am. 41, 416 (1951): rutile, ordinary ray",
+    ),
+    "Y2O3": (
+        _formula(1, 0, 2.578, 0.1387, 3.935, 22.936),
+        (250, 9600),
+        "Nigara, Jpn. J. Appl. Phys. 7, 404 (1968): crystal",
+    ),
+    "ZrO2": (
+        partial(tauc_lorentz_below_gap, np.array(_ZIRCONIA)),
+        (260, 2500),
+        "Synowicki and Tiwald, Thin Solid Films 455, 248 (2004): cubic, Tauc-Lorentz fit",
     ),
     "ZnS": (
         _formula(4, 8.393, 0.14383, 0, 0.2421, 2, 4430.99, 0, 36.71, 2),

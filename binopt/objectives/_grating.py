@@ -1,170 +1,157 @@
-"""Diffraction by a stack of layers that are periodic in x and uniform along the grooves.
+"""A grating that sends light into one diffraction order."""
 
-The field along the grooves, u, obeys ∇·(p ∇u) + q u = 0 with lengths in units of λ / 2π:
-(p, q) = (1, ε) in TE, where u is electric, and (1 / ε, 1) in TM, where it is magnetic.
-The time convention is exp(−iωt). The method is finite elements across the period, with a
-Dirichlet-to-Neumann map for each layer and half-space.
-"""
-
-import math
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import eigh
+from numpy.typing import ArrayLike
 
-from binopt.objectives._elements import PeriodicElements
-from binopt.objectives._slab import slab_blocks
-from binopt.objectives._types import Complexes, Reals
+from binopt.objectives._checks import count, thicknesses
+from binopt.objectives._grating_solver import Diffraction, Polarization
+from binopt.objectives._material import MaterialLike, as_material, with_distinct_names
+from binopt.objectives._pixel_grating import Media, PixelGrating
+from binopt.objectives._types import Outputs
+from binopt.space import Binary, Categorical, Levels
 
-Polarization: TypeAlias = Literal["TE", "TM"]
-
-MAX_UNKNOWNS = 2000
-MAX_SLICES = 1000
-_MAX_DEPTH_DEGREE = 100
+_SIDES = {"transmittance": "transmitted", "reflectance": "reflected"}
 
 
-class Layer(NamedTuple):
-    """A layer as `n_slices` equal slices, each with the blocks that `slab_blocks` returns."""
+class Grating(PixelGrating):
+    """Choose the pixels of a periodic stack so that it sends light into one diffraction order.
 
-    near: Complexes
-    far: Complexes
-    n_slices: int
-
-
-class Powers(NamedTuple):
-    """Shares of the incident power. `backward` is for light from below, along the zero order."""
-
-    forward: float
-    backward: float
-    reflected: float
-    specular: float  # the zero order's part of `reflected`
-
-
-class GratingSolver:
-    """Solve any grating of given cells and materials for one plane wave from above.
+    The value is minus the share of the incident power in that order. The outputs are the powers
+    ``"transmitted"`` and ``"reflected"``, and the complex ``"transmitted_amplitude"`` and
+    ``"reflected_amplitude"``, each with one entry for each order that propagates on its side.
 
     Parameters
     ----------
-    cells_nm : ndarray
-        The widths of the cells that make up a period. In a layer, a cell is of one material.
-    indices : ndarray
-        The refractive index of each material that layers may hold.
-    n_top, n_bottom : float and complex
-        The indices of the half-spaces. The backward power is defined only if both are real.
-    wavelength_nm, angle_deg, polarization
-        The wave, with its angle from the normal measured in the upper half-space.
-    degree : int
-        The degree of the polynomials across the period.
+    materials : sequence of Material or complex
+        What a pixel can be made of. With two, a design holds bits: 0 for the first and 1 for the
+        second. With more it holds their names.
+    shape : int or (int, int)
+        The pixels in a period, or (rows, pixels). The first row faces the light.
+    period_nm, wavelength_nm : float
+        The period, and the vacuum wavelength.
+    row_nm : float or sequence of float
+        The thickness of every row, or of each.
+    spacers : dict of int to (Material or complex, float), optional
+        Uniform layers. The key is the number of rows before the layer, and the value is its
+        material and its thickness in nm.
+    incident, substrate : Material or complex, default=1.0 and 1.45
+        The half-spaces that the light comes from and goes into. Only the second may absorb.
+    angle_deg : float, default=0
+        The angle from the normal, in the incident medium and across the grooves. A positive one
+        moves towards later pixels.
+    polarization : {"TM", "TE"}, default="TM"
+        Whether the magnetic or the electric field lies along the grooves.
+    order : int, default=1
+        The order to maximise. A positive one is turned towards later pixels.
+    quantity : {"transmittance", "reflectance"}, default="transmittance"
+        On which side that order leaves.
+    neck : float, default=0.125
+        As for `GratingDiode`. It applies to materials of negative permittivity.
+    resolution : int, optional
+        The degree of the polynomials across the period, up to 20. Time grows as its cube. By
+        default it follows from the width of a pixel in wavelengths.
+
+    Attributes
+    ----------
+    space : Binary or Categorical
+        The pixels, in `shape`.
+    transmitted_orders, reflected_orders : ndarray of int
+        The order of each entry of the outputs.
+
+    Examples
+    --------
+    A glass staircase with steps of a quarter-wave of phase is a blazed grating:
+
+    >>> grating = Grating([1, 1.5], (3, 4), period_nm=5000, row_nm=300, wavelength_nm=600)
+    >>> stairs = [[0, 0, 0, 1], [0, 0, 1, 1], [0, 1, 1, 1]]
+    >>> round(-grating(stairs), 1)
+    0.7
     """
 
     def __init__(
         self,
-        cells_nm: Reals,
-        indices: Complexes,
+        materials: Iterable[MaterialLike],
+        shape: int | tuple[int, int],
         *,
-        n_top: float,
-        n_bottom: complex,
+        period_nm: float,
+        row_nm: ArrayLike,
         wavelength_nm: float,
-        angle_deg: float,
-        polarization: Polarization,
-        degree: int,
+        spacers: Mapping[int, tuple[MaterialLike, float]] | None = None,
+        incident: MaterialLike = 1.0,
+        substrate: MaterialLike = 1.45,
+        angle_deg: float = 0.0,
+        polarization: Polarization = "TM",
+        order: int = 1,
+        quantity: str = "transmittance",
+        neck: float = 0.125,
+        resolution: int | None = None,
     ) -> None:
-        self._k0 = 2 * math.pi / wavelength_nm
-        self._indices = indices
-        media = np.array([*indices, n_top, n_bottom], dtype=complex)
-        ones, permittivities = np.ones_like(media), media**2
-        self._p: Complexes = ones if polarization == "TE" else 1 / permittivities
-        self._q: Complexes = permittivities if polarization == "TE" else ones
-
-        # No element is wider than a third of the shortest wavelength, or than two skin depths.
-        splits = np.ceil(3 * cells_nm * np.abs(media).max() / wavelength_nm)
-        if splits.sum() * degree > MAX_UNKNOWNS:
+        self.materials = with_distinct_names(materials)
+        if len(self.materials) < 2 or np.shape(shape) not in ((), (1,), (2,)):
             raise ValueError(
-                f"A period of {cells_nm.sum():g} nm at a wavelength of {wavelength_nm:g} nm and "
-                f"resolution {degree} needs {splits.sum() * degree:,.0f} unknowns; the limit is "
-                f"{MAX_UNKNOWNS:,}. Are all lengths in nm?"
+                "A grating needs two materials or more, and the shape n_pixels or (n_rows, "
+                f"n_pixels), not {len(self.materials)} and {shape!r}."
             )
-        self._cell_of = np.repeat(np.arange(len(cells_nm)), splits.astype(int))
-        kx = n_top * math.sin(math.radians(angle_deg))
-        self._elements = PeriodicElements(self._k0 * (cells_nm / splits)[self._cell_of], degree, kx)
+        n_rows, n_pixels = [1, *np.ravel(shape).tolist()][-2:]
+        n_rows = count("The number of rows", n_rows, 100)
+        media = {material.name: material for material in self.materials}
+        self.space = Binary(shape) if len(media) == 2 else Categorical(list(media), shape=shape)
+        films = {}
+        for above, spacer in (spacers or {}).items():
+            if not isinstance(spacer, tuple | list) or len(spacer) != 2:
+                raise ValueError(f"A spacer is (material, thickness in nm), not {spacer!r}.")
+            count("The number of rows before a spacer", above, n_rows, least=0)
+            films[above] = len(media), float(thicknesses("A spacer's thickness", spacer[1], 1)[0])
+            material = as_material(spacer[0])
+            media[f"{material.name} (spacer {above})"] = material
 
-        kx_squared, self._orders = _diffraction_orders(self._elements, kx)
-        self._fastest_decay = math.sqrt(kx_squared.max() + np.abs(permittivities).max())
-        kz = np.sqrt(permittivities[-2:, None] - kx_squared)
-        self._y_top, self._y_bottom = self._p[-2:, None] * kz  # admittances, order by order
-        self._top, self._bottom = (
-            -1j * self._orders * y @ self._orders.conj().T for y in (self._y_top, self._y_bottom)
-        )
-        (
-            self._propagating_top,
-            self._propagating_bottom,
-        ) = (  # the zero order, and all others that carry power
-            np.union1d(0, np.flatnonzero(y.real > 0)) for y in (self._y_top, self._y_bottom)
+        self.incident, self.substrate = as_material(incident), as_material(substrate)
+        super().__init__(
+            media,
+            [(material.index(wavelength_nm) ** 2).real < 0 for material in self.materials],
+            shape=(n_rows, n_pixels),
+            period_nm=period_nm,
+            row_nm=row_nm,
+            spacers=films,
+            half_spaces=(self.incident, self.substrate),
+            wave=(wavelength_nm, angle_deg, polarization),
+            neck=neck,
+            resolution=resolution,
         )
 
-    def n_slices(self, thickness_nm: float) -> int:
-        """Return how many slices a layer needs, or raise ValueError if it is too thick."""
-        # The blocks have a pole where half a wave fits in, so slices stay under a quarter.
-        quarter_waves = self._k0 * thickness_nm * self._indices.real.max() / (math.pi / 2)
-        if quarter_waves > MAX_SLICES:
+        self._propagates = dict(zip(_SIDES.values(), self._solver.propagates, strict=True))
+        self.transmitted_orders = self._solver.orders[self._propagates["transmitted"]]
+        self.reflected_orders = self._solver.orders[self._propagates["reflected"]]
+        if quantity not in _SIDES:
+            raise ValueError(f"quantity must be one of {list(_SIDES)}, not {quantity!r}.")
+        self.order, self.quantity = order, quantity
+        orders = self._solver.orders[self._propagates[_SIDES[quantity]]].tolist()
+        if order not in orders:
             raise ValueError(
-                f"A layer of {thickness_nm:g} nm is {quarter_waves:,.0f} quarter-waves thick; "
-                f"the limit is {MAX_SLICES:,}."
+                f"order={order!r} does not propagate; the {_SIDES[quantity]} orders are {orders}."
             )
-        return max(1, math.ceil(quarter_waves))
+        self._position = orders.index(order)
 
-    def layer(self, thickness_nm: float, materials: NDArray[np.int64]) -> Layer:
-        """Return the layer whose cells hold `materials`, given as positions in ``indices``."""
-        n_slices = self.n_slices(thickness_nm)
-        thickness = self._k0 * thickness_nm / n_slices
-        # A polynomial of degree m resolves a decay over 1 / m² of its interval.
-        degree = 3 + math.ceil(math.sqrt(self._fastest_decay * thickness))
-        p, q = self._p[materials[self._cell_of]], self._q[materials[self._cell_of]]
-        near, far = slab_blocks(
-            self._elements.matrix(stiffness=p, mass=-q),
-            self._elements.matrix(mass=p),
-            thickness,
-            min(degree, _MAX_DEPTH_DEGREE),
+    def score(self, outputs: Mapping[str, Any]) -> Any:
+        """Return minus the power in the chosen order."""
+        return -np.asarray(outputs[_SIDES[self.quantity]])[..., self._position]
+
+    def _pixels(self, levels: Levels) -> Media:
+        return levels.reshape(-1, self.n_pixels).astype(np.int64)
+
+    def _outputs(self, diffractions: list[Diffraction]) -> Outputs:
+        return {
+            name: np.array([getattr(each, name)[propagates] for each in diffractions])
+            for side, propagates in self._propagates.items()
+            for name in (side, f"{side}_amplitude")
+        }
+
+    def __repr__(self) -> str:
+        return (
+            f"Grating({[material.name for material in self.materials]}, {self.space.shape}, "
+            f"period_nm={self.period_nm:g}, wavelength_nm={self.wavelength_nm:g}, "
+            f"order={self.order}, resolution={self.resolution})"
         )
-        return Layer(near, far, n_slices)
-
-    def solve(self, layers: Sequence[Layer]) -> Powers:
-        """Return where the power goes, for `layers` listed from the top."""
-        # Sweep upwards. At each face, `below` is the admittance of everything under it, and
-        # `to_bottom` maps its field to the amplitudes of the orders that leave at the bottom.
-        below, to_bottom = self._bottom, self._orders[:, self._propagating_bottom].conj().T
-        for near, far, n_slices in reversed(layers):
-            for _ in range(n_slices):
-                step_down = np.linalg.solve(near + below, -far)
-                below, to_bottom = near + far @ step_down, to_bottom @ step_down
-
-        # One column for each order that can arrive from above; column 0 is the incident wave.
-        # Each is divided by its admittance, which vanishes at a Rayleigh anomaly.
-        incoming = self._orders[:, self._propagating_top]
-        fields = -2j * np.linalg.solve(self._top + below, incoming)
-        y_top, y_bottom = (
-            self._y_top[self._propagating_top].real,
-            self._y_bottom[self._propagating_bottom].real,
-        )
-        transmitted = y_bottom[:, None] * np.abs(to_bottom @ fields) ** 2 * y_top
-        on_top = incoming.conj().T @ fields[:, 0]
-        on_top[0] -= 1 / y_top[0]  # take the incident wave out of the total field
-        reflected = y_top * np.abs(on_top) ** 2 * y_top[0]
-        # Reciprocity: T from order m above to order 0 below equals T along the reverse path.
-        return Powers(transmitted[:, 0].sum(), transmitted[0].sum(), reflected.sum(), reflected[0])
-
-
-def _diffraction_orders(elements: PeriodicElements, kx: float) -> tuple[Reals, Complexes]:
-    """Return kx² of the plane waves that the elements can hold, the zero order first.
-
-    The columns of the second result give their amplitudes: ``columns.conj().T @ field``.
-    """
-    mass = elements.matrix(mass=1.0)
-    mean = mass @ elements.constant
-    # Another order may share the zero order's kx²; shifting the latter to −1 keeps them unmixed.
-    shift = (kx**2 + 1) * np.outer(mean, mean.conj()) / (elements.constant @ mean)
-    kx_squared, waves = eigh(elements.matrix(stiffness=1.0) - shift, mass)
-    kx_squared[0] = kx**2
-    return kx_squared, mass @ waves

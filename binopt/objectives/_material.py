@@ -145,7 +145,11 @@ class Material:
 
     @staticmethod
     def builtin(name: str) -> "Material":
-        """Return a published fit: Ag, Au, Al2O3, HfO2, MgF2, Si3N4, SiO2, TiO2 or ZnS."""
+        """Return a published fit by its name.
+
+        The metals are Ag and Au; the glasses BK7, SiO2 and soda-lime; and the other dielectrics
+        Al2O3, AlN, HfO2, MgF2, Si3N4, TiO2, Y2O3, ZnS and ZrO2.
+        """
         if name not in FITS:
             raise ValueError(f"There is no built-in {name!r}; choose from {sorted(FITS)}.")
         return Material(name, *FITS[name])
@@ -184,7 +188,7 @@ def with_distinct_names(materials: Iterable[MaterialLike]) -> tuple[Material, ..
     """
     given = [as_material(material) for material in materials]
     counts = Counter(material.name for material in given)
-    renamed = []
+    renamed: list[Material] = []
     for material in given:
         path = Path(material.source)
         if counts[material.name] > 1 and path.stem == material.name:
@@ -195,6 +199,8 @@ def with_distinct_names(materials: Iterable[MaterialLike]) -> tuple[Material, ..
                 if any(file.parts[depth : depth + 1] != (folder,) for file in files)
             ]
             material = replace(material, name=Path(*folders, path.name).as_posix())
+        if any(material.name == earlier.name for earlier in renamed):
+            raise ValueError(f"Two materials are called {material.name!r}; give one another name=.")
         renamed.append(material)
     return tuple(renamed)
 

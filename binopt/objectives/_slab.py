@@ -1,9 +1,10 @@
 """The Dirichlet-to-Neumann map of a layer: from the fields on its faces to the normal fluxes.
 
 Inside a layer the coefficients of the field obey P u'' = H u along the depth, with P and H sparse.
-The eigenproblem of (H, P) would cost far more than the rest of a solve. Instead the depth is one
-finite element of high degree, whose interior unknowns are removed by static condensation. In the
-eigenbasis of that element they decouple, and each takes one sparse solve.
+`modal_blocks` solves the eigenproblem of (H, P). With loss that is not Hermitian, and costs far
+more than the rest of a solve. So `slab_blocks` makes the depth one finite element of high degree,
+whose interior unknowns are removed by static condensation. In the eigenbasis of that element they
+decouple, and each takes one sparse solve.
 """
 
 from functools import cache
@@ -28,6 +29,24 @@ def slab_blocks(
     h, p = h * thickness, p / thickness
     near, far = (_sparse_product(h, part) for part in _resolvent_sums(h, p, poles, couplings))
     return h / 3 + p - near, h / 6 - p - far
+
+
+def modal_blocks(h: Complexes, p: Complexes, thickness: float) -> tuple[Complexes, Complexes, int]:
+    """Return the blocks (near, far) of one slice of a lossless layer, and the number of slices."""
+    if not h.imag.any():  # at normal incidence; real arithmetic is three times as fast
+        h, p = h.real, p.real
+    squares, modes = eigh(h, p, check_finite=False)
+    decay = np.sqrt(np.where(squares == 0, 1e-30, squares) + 0j)
+    # The blocks have a pole where a slice holds a whole number of a mode's half-waves.
+    half_waves, n_slices = decay.imag * thickness / np.pi, 1
+    while np.any(np.abs(half_waves / n_slices - np.rint(half_waves / n_slices).clip(1)) < 1e-4):
+        n_slices += 1
+    exponents = decay * thickness / n_slices
+    near = decay / np.tanh(exponents)
+    far = 2 * decay * np.exp(-exponents) / np.expm1(-2 * exponents)  # −decay / sinh, no overflow
+    fluxes = p @ modes
+    near, far = (fluxes * factors.real @ fluxes.conj().T for factors in (near, far))
+    return near, far, n_slices
 
 
 @cache

@@ -11,6 +11,8 @@ from binopt.objectives._curve import Curve
 from binopt.objectives._table import SCALED, Table, has_word, read_text
 from binopt.objectives._types import FilePath, Reals
 
+SOLAR_BANDS_NM = {"visible": (400, 750), "infrared": (751, 2500), "solar": (300, 2500)}
+
 _HEADINGS = {
     "transmittance": r"t[sp]?|trans|transmi\w+",
     "reflectance": r"r[sp]?|refl|reflect\w+",
@@ -108,6 +110,30 @@ def sunlight() -> Curve:
 
     spectrum = get_reference_spectra(standard="ASTM G173-03")["global"]
     return Curve.through('Sunlight (weighting="solar")', spectrum.index, spectrum)
+
+
+def solar_weights(wavelengths_nm: Reals) -> dict[str, Reals]:
+    """Return, for each of `SOLAR_BANDS_NM` that is sampled, weights that average T under sunlight.
+
+    The mean is Σ S T / Σ S in steps of 1 nm, with T linear between the given wavelengths. A band
+    counts as sampled if 99% of its sunlight lies between wavelengths at most 100 nm apart.
+    """
+    known, first = np.unique(wavelengths_nm, return_index=True)
+    weights: dict[str, Reals] = {}
+    if len(known) < 2:
+        return weights
+    for name, (low, high) in SOLAR_BANDS_NM.items():
+        grid = np.arange(low, high + 1.0)
+        sun = sunlight()(grid)
+        left = np.searchsorted(known[1:-1], grid)
+        gaps = np.diff(known)[left]
+        is_sampled = (grid >= known[0]) & (grid <= known[-1]) & (gaps <= 100)
+        if sun[is_sampled].sum() >= 0.99 * sun.sum():
+            right_share = ((grid - known[left]) / gaps).clip(0, 1)
+            positions = first[np.append(left, left + 1)]
+            shares = np.append(sun * (1 - right_share), sun * right_share) / sun.sum()
+            weights[name] = np.bincount(positions, shares, minlength=len(wavelengths_nm))
+    return weights
 
 
 def _sampled(name: str, spectrum: ArrayLike | Curve, wavelengths_nm: Reals, n_angles: int) -> Reals:

@@ -1,4 +1,4 @@
-"""Coherent reflection and transmission of plane waves by planar stacks.
+"""Reflection and transmission of plane waves by planar stacks.
 
 This is the characteristic matrix method (Born and Wolf, Principles of Optics, section 1.6).
 u and v are the tangential fields: u is electric in TE and magnetic in TM. With q = n cos θ, a
@@ -14,12 +14,14 @@ rows of `_BLOCK` waves, so that the compiler vectorises the loops.
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from binopt._jit import cached_njit
+from binopt.objectives._incoherent import Response, combine
 from binopt.objectives._types import Complexes, Reals
 from binopt.space import Levels
 
@@ -55,6 +57,8 @@ class StackSolver:
         One-dimensional. Each wavelength arrives at each angle.
     polarizations : sequence of {"TE", "TM"}
         Those to average over.
+    coherent_nm : float
+        Layers thicker than this are incoherent.
     common_nm : float, optional
         The thickness of every layer, if they all have the same. The matrices are then tabulated.
     """
@@ -68,8 +72,10 @@ class StackSolver:
         wavelengths_nm: Reals,
         angles_deg: Reals,
         polarizations: Sequence[str],
+        coherent_nm: float,
         common_nm: float | None = None,
     ) -> None:
+        self._coherent_nm = coherent_nm
         if not angles_deg.any():
             polarizations = ["TE"]  # at normal incidence the two are the same
         self.shape = (len(polarizations), len(angles_deg), len(wavelengths_nm))
@@ -81,10 +87,11 @@ class StackSolver:
         y = np.stack([q if kind == "TE" else q / permittivity for kind in polarizations], axis=1)
         cycles_per_nm = np.broadcast_to(q[:, None] / wavelengths_nm, y.shape)
 
-        media = _in_blocks([cycles_per_nm, y, 1 / y])
-        self._media, self._back, self._front = media[:-2], media[-2], media[-1]
+        # The last two media are the half-spaces: the exit medium, then the incident one.
+        self._media = _in_blocks([cycles_per_nm, y, 1 / y])
         self._is_lossless = np.array([not medium[:, 1::2].any() for medium in self._media])
-        self._table = _tabulate(self._media if common_nm else self._media[:0], common_nm or 0.0)
+        self._common_nm = common_nm
+        self._table = _tabulate(self._media[: len(indices) if common_nm else 0], common_nm or 0.0)
 
     def solve(self, stacks: Levels, layers_nm: Reals, quantity: str) -> Reals:
         """Return one of `QUANTITIES` as (stacks, angles, wavelengths).
@@ -92,9 +99,45 @@ class StackSolver:
         `stacks` holds positions in ``indices``, the incident side first, and `layers_nm` has the
         thicknesses in the same shape, or in one row for all stacks.
         """
-        tables = self._media, self._is_lossless, self._table, self._front, self._back
-        shares = _shares(stacks, layers_nm, *tables, QUANTITIES.index(quantity))
-        shares = shares[:, : math.prod(self.shape)].reshape(len(stacks), *self.shape)
+        thickest, kind = layers_nm.max(initial=0), QUANTITIES.index(quantity)
+        if thickest <= self._coherent_nm:
+            table = (
+                self._table
+                if layers_nm.min(initial=thickest) == thickest == self._common_nm
+                else self._table[:0]
+            )
+            shares = _shares(stacks, layers_nm, self._media, self._is_lossless, table, kind)
+            return self._average(shares)
+        responses = map(self._response, stacks, np.broadcast_to(layers_nm, stacks.shape))
+        shares = np.array([(f[-1], r, 1 - r - f[-1])[kind] for r, f in responses])
+        return self._average(shares.clip(0, 1))
+
+    def absorption(self, stack: Levels, layers_nm: Reals) -> Reals:
+        """Return the power absorbed in each layer of one stack: (layers, angles, wavelengths)."""
+        fluxes = self._response(stack, layers_nm).fluxes
+        return self._average(np.maximum(fluxes[:-1] - fluxes[1:], 0))
+
+    def _response(self, stack: Levels, layers_nm: Reals) -> Response:
+        media = np.concatenate([[-1], stack, [-2]])
+        depths = np.concatenate([[np.inf], layers_nm, [np.inf]])
+        thick = [0, *(1 + np.flatnonzero(layers_nm > self._coherent_nm)), len(media) - 1]
+
+        def group(first: int, last: int) -> Response:
+            path = np.arange(first, last, np.sign(last - first))[1:]
+            tables = self._media, self._is_lossless, media[first], media[last]
+            return Response(*_face_fluxes(media[path], depths[path], *tables))
+
+        forward = [group(first, last) for first, last in pairwise(thick)]
+        backward = [group(last, first) for first, last in pairwise(thick[:-1])]
+        attenuations = [
+            np.exp(-4 * np.pi * depths[i] * self._media[media[i], :, _CYCLES_PER_NM + 1].ravel())
+            for i in thick[1:-1]
+        ]
+        return combine(forward, backward, attenuations)
+
+    def _average(self, shares: Reals) -> Reals:
+        """Turn (n, waves) into (n, angles, wavelengths), by the mean over the polarizations."""
+        shares = shares[:, : math.prod(self.shape)].reshape(len(shares), *self.shape)
         return shares[:, 0] if self.shape[0] == 1 else (shares[:, 0] + shares[:, 1]) / 2
 
 
@@ -122,21 +165,16 @@ def _shares(
     media: Reals,
     is_lossless: NDArray[np.bool_],
     table: Reals,
-    front: Reals,
-    back: Reals,
     quantity: int,
 ) -> Reals:
     """Propagate a transmitted wave of u = 1 back to the front face, and return T, R or A."""
+    back, front = media[-2], media[-1]
     shares = np.empty((len(stacks), len(front) * _BLOCK))
     fields = _aligned(_POWER + 1)
     scratch = _aligned(_DECAY + 1)
     for block in range(len(front)):
         for stack in range(len(stacks)):
-            for w in range(_BLOCK):
-                y = _get(back[block], _Y, w)
-                _put(fields, _U, w, 1 + 0j)
-                _put(fields, _V, w, y)
-                fields[_POWER, w] = max(y.real, 0.0)
+            _start(fields, back[block])
             for layer in range(stacks.shape[1] - 1, -1, -1):
                 material = stacks[stack, layer]
                 if len(table):
@@ -151,6 +189,58 @@ def _shares(
                     _rescale(fields)
             _power_share(shares[stack, block * _BLOCK :], fields, front[block, _Y], quantity)
     return shares
+
+
+@_compiled
+def _face_fluxes(
+    stack: Levels,
+    layers_nm: Reals,
+    media: Reals,
+    is_lossless: NDArray[np.bool_],
+    front: int,
+    back: int,
+) -> tuple[Reals, Reals]:
+    """Return R and the Poynting flux through each face of one stack, between any two media."""
+    n_layers, n_blocks = len(stack), media.shape[1]
+    reflectance = np.empty((n_blocks, _BLOCK))
+    fluxes = np.empty((n_layers + 1, n_blocks, _BLOCK))
+    factors = np.empty((n_layers + 1, _BLOCK))  # by which each layer scaled the power of the fields
+    fields, matrix = _aligned(_POWER + 1), _aligned(_DECAY + 1)
+    for block in range(n_blocks):
+        _start(fields, media[back, block])
+        for face in range(n_layers, -1, -1):
+            if face < n_layers:
+                medium = stack[face]
+                _fill_matrix(matrix, media[medium, block], layers_nm[face], is_lossless[medium])
+                _apply_matrix(fields, matrix, is_lossless[medium])
+                if face % _RESCALE_EVERY == _RESCALE_EVERY - 1:
+                    _rescale(fields)
+            for w in range(_BLOCK):
+                u, v = _get(fields, _U, w), _get(fields, _V, w)
+                fluxes[face, block, w] = u.real * v.real + u.imag * v.imag
+                factors[face, w], fields[_POWER, w] = fields[_POWER, w], 1.0
+        scale = fields[_POWER]
+        for w in range(_BLOCK):
+            y, u, v = _get(media[front, block], _Y, w), _get(fields, _U, w), _get(fields, _V, w)
+            # No wave arrives through a medium in which it is evanescent.
+            inverse = 1 / _norm(y * u + v) if y.real > 0 else 0.0
+            reflectance[block, w] = _norm(y * u - v) * inverse
+            scale[w] = 4 * _norm(y) * inverse / max(y.real, 1e-300)
+        for face in range(n_layers + 1):
+            for w in range(_BLOCK):
+                fluxes[face, block, w] *= scale[w]
+                scale[w] *= factors[face, w]
+    return reflectance.ravel(), fluxes.reshape(n_layers + 1, -1)
+
+
+@_inlined
+def _start(fields: Reals, medium: Reals) -> None:
+    """Set the fields to a wave of u = 1 that leaves into `medium`."""
+    for w in range(_BLOCK):
+        y = _get(medium, _Y, w)
+        _put(fields, _U, w, 1 + 0j)
+        _put(fields, _V, w, y)
+        fields[_POWER, w] = max(y.real, 0.0)
 
 
 @_inlined

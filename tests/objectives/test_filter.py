@@ -68,7 +68,7 @@ def test_power_is_conserved_without_loss_and_never_gained(seed, n_layers, loss, 
         assert shares[0] + shares[1] == pytest.approx(1, abs=1e-9)
 
 
-@pytest.mark.parametrize("thickness", [30, 1000, 20_000])
+@pytest.mark.parametrize("thickness", [30, 1000, 1e9])
 def test_a_metal_film_follows_airys_formula_however_thick(thickness):
     problem = coating([SILVER], [thickness], substrate=1)
     n = SILVER.index(problem.wavelengths_nm)
@@ -224,9 +224,13 @@ def test_the_problem_keeps_its_own_copy_of_arrays():
         ({"weighting": -1}, "never negative"),
         ({"materials": []}, "empty"),
         ({"materials": [1.5, 1.5]}, "Two materials are called 'n=1.5'"),
-        ({"layer_nm": [50, 50, 50, 4e6]}, "too thick to be treated as coherent"),
-        ({"layer_nm": Real(10, 5e4)}, "too thick to be treated as coherent"),
-        ({"thickness_nm": 4e5}, "too thick to be treated as coherent"),
+        ({"substrate_nm": 4}, "4 mm is 4e6"),
+        ({"behind": 1.33}, "needs substrate_nm"),
+        ({"coherent_nm": -1}, "coherent_nm"),
+        ({"n_layers": None}, "Nothing is left to choose"),
+        ({"layer_nm": [Real(1, 5), 3]}, "2 entries for 4 layers"),
+        ({"layer_nm": {"n=2": Real(1, 5)}}, "needs the keys"),
+        ({"layer_nm": {"n=2": (1, 5), "n=1.5": 9}}, r"a number or Real\(low, high\)"),
         ({"incident": Material.sellmeier([], name="gas", range_nm=(400, 800))}, "gas is defined"),
         ({"n_layers": 0}, "n_layers"),
         ({"n_layers": 2.5}, "n_layers"),

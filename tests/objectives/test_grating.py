@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.linalg import eig
 
 from binopt.objectives._elements import PeriodicElements
-from binopt.objectives._grating import GratingSolver
+from binopt.objectives._grating_solver import GratingSolver
 from binopt.objectives._slab import _solve_in_place, slab_blocks
 
 polarizations = st.sampled_from(["TE", "TM"])
@@ -28,8 +28,8 @@ def test_the_textbook_metal_grating():
     wave = {"n_bottom": metal, "wavelength_nm": 1000, "angle_deg": 30, "degree": 4}
     tm = diffract(*grating, polarization="TM", **wave)
     te = diffract(*grating, polarization="TE", **wave)
-    assert tm.specular == pytest.approx(0.84848, abs=1e-3)
-    assert te.reflected - te.specular == pytest.approx(0.73428, abs=1e-3)
+    assert tm.reflected[tm.orders == 0] == pytest.approx(0.84848, abs=1e-3)
+    assert te.reflected[te.orders == -1] == pytest.approx(0.73428, abs=1e-3)
 
 
 @given(seeds, wavelengths, angles, polarizations)
@@ -55,7 +55,10 @@ def test_uniform_layers_agree_with_tmm(seed, wavelength, angle, polarization):
         np.radians(angle),
         wavelength,
     )
-    assert powers == pytest.approx([expected[key] for key in "TTRR"], abs=1e-9)
+    totals = powers.transmitted.sum(), powers.backward, powers.reflected.sum()
+    assert totals == pytest.approx([expected[key] for key in "TTR"], abs=1e-9)
+    # In TM the field here is magnetic, which is also tmm's sign convention for r.
+    assert powers.reflected_amplitude[powers.orders == 0] == pytest.approx(expected["r"], abs=1e-9)
 
 
 @given(seeds, wavelengths, angles, polarizations, st.sampled_from([2.5, 3.7j, 0.1 + 3.7j]))
@@ -64,10 +67,10 @@ def test_power_is_conserved_without_loss_and_never_gained(seed, wavelength, angl
     layers = [(rng.uniform(5, 200), rng.integers(3, size=4)) for _ in range(3)]
     wave = {"wavelength_nm": wavelength, "angle_deg": angle, "polarization": pol}
     powers = diffract(rng.uniform(20, 150, size=4), [1, 1.5, index], layers, **wave)
-    assert min(powers) >= 0
-    assert powers.forward + powers.reflected <= 1 + 1e-9
+    total = powers.transmitted.sum() + powers.reflected.sum()
+    assert total <= 1 + 1e-9
     if (index**2).imag == 0:
-        assert powers.forward + powers.reflected == pytest.approx(1, abs=1e-9)
+        assert total == pytest.approx(1, abs=1e-9)
 
 
 @given(seeds, wavelengths, angles, polarizations)
@@ -79,19 +82,19 @@ def test_backward_power_is_that_of_the_grating_turned_over(seed, wavelength, ang
     refracted = np.degrees(np.arcsin(np.sin(np.radians(angle)) / 1.5))
     upright = diffract(*grating, layers, angle_deg=angle, **wave)
     turned = diffract(*grating, layers[::-1], n_top=1.5, n_bottom=1, angle_deg=-refracted, **wave)
-    assert upright.backward == pytest.approx(turned.forward, abs=1e-9)
+    assert upright.backward == pytest.approx(turned.transmitted.sum(), abs=1e-9)
 
 
 def test_a_half_wave_layer_is_absent():
     wave = {"wavelength_nm": 600, "angle_deg": 0, "polarization": "TE"}
-    assert diffract([100], [2], [(150, [0])], **wave).forward == pytest.approx(0.96, abs=1e-10)
+    assert diffract([100], [2], [(150, [0])], **wave).transmitted == pytest.approx(0.96, abs=1e-10)
 
 
 def test_an_opaque_layer_passes_nothing():
     wave = {"wavelength_nm": 600, "angle_deg": 0, "polarization": "TM"}
     metal = 0.12 + 3.7j
     powers = diffract([100], [metal], [(50_000, [0])], **wave)
-    assert powers.forward < 1e-30
+    assert powers.transmitted.sum() < 1e-30
     assert powers.reflected == pytest.approx(abs((metal - 1) / (metal + 1)) ** 2)
 
 

@@ -44,6 +44,7 @@ class PeriodicElements:
     """The fields w(x) exp(i `kx` x), with w periodic and a polynomial on each element.
 
     Factoring out the phase makes the incident wave a constant w, which the basis holds exactly.
+    `softening` multiplies the stiffness of the last bubble function of each element.
 
     Attributes
     ----------
@@ -51,9 +52,11 @@ class PeriodicElements:
         The number of basis functions.
     """
 
-    def __init__(self, widths: Reals, degree: int, kx: float) -> None:
+    def __init__(self, widths: Reals, degree: int, kx: float, softening: float = 1.0) -> None:
         self.size = len(widths) * degree
         mass, mixed, stiffness = reference_element(degree)
+        stiffness = stiffness.copy()
+        stiffness[-2, -2] *= softening
         h = widths[:, None, None]
         self._mass = h * mass
         self._stiffness = stiffness / h + 1j * kx * (mixed.T - mixed) + kx**2 * self._mass

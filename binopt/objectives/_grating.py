@@ -52,7 +52,8 @@ class Grating(PixelGrating):
         As for `GratingDiode`. It applies to materials of negative permittivity.
     resolution : int, optional
         The degree of the polynomials across the period, up to 20. Time grows as its cube. By
-        default it follows from the width of a pixel in wavelengths.
+        default it follows from the width of a pixel in wavelengths, and narrow dielectric pixels
+        get a correction for the singular field at their corners.
 
     Attributes
     ----------

@@ -23,6 +23,11 @@ Polarization: TypeAlias = Literal["TE", "TM"]
 MAX_UNKNOWNS = 2000
 MAX_SLICES = 1000
 _MAX_DEPTH_DEGREE = 100
+# In TM the field is singular at the corners of dielectrics, where polynomials are too stiff; this
+# shifts every resonance. On narrow elements the cubic term is excited almost only by the corners,
+# so a lower stiffness for it stands in for the missing higher terms. The factor is our own tuning,
+# against degree 8 on random silicon gratings.
+_SOFTENING = 0.3
 
 
 class Layer(NamedTuple):
@@ -82,6 +87,8 @@ class GratingSolver:
         The wave, with its angle from the normal measured in the upper half-space.
     degree : int
         The degree of the polynomials across the period.
+    correct_corners : bool, default=False
+        Apply the energy correction below. It is meant for dielectrics in TM, at degree 3.
     """
 
     def __init__(
@@ -95,6 +102,7 @@ class GratingSolver:
         angle_deg: float,
         polarization: Polarization,
         degree: int,
+        correct_corners: bool = False,
     ) -> None:
         self._k0 = 2 * math.pi / wavelength_nm
         self._indices = indices
@@ -113,7 +121,8 @@ class GratingSolver:
             )
         self._cell_of = np.repeat(np.arange(len(cells_nm)), splits.astype(int))
         kx = n_top * math.sin(math.radians(angle_deg))
-        self._elements = PeriodicElements(self._k0 * (cells_nm / splits)[self._cell_of], degree, kx)
+        widths = self._k0 * (cells_nm / splits)[self._cell_of]
+        self._elements = PeriodicElements(widths, degree, kx, _SOFTENING if correct_corners else 1)
 
         # The grating equation gives kx of each order.
         step, n_largest = wavelength_nm / cells_nm.sum(), max(n_top, complex(n_bottom).real)

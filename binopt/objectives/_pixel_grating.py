@@ -23,7 +23,7 @@ Media: TypeAlias = NDArray[np.int64]  # positions in a grating's list of materia
 Wave: TypeAlias = tuple[float, float, Polarization]  # wavelength in nm, angle in degrees
 
 _EDGE = 0.125  # the width of the cell at each edge of a pixel, as a share of the pixel
-_UNKNOWNS_PER_WAVELENGTH = 24  # for resolution=None; chosen for errors of about 0.001
+_UNKNOWNS_PER_WAVELENGTH = 24  # for resolution=None; our own tuning
 
 
 class PixelGrating(Simulator):
@@ -75,6 +75,9 @@ class PixelGrating(Simulator):
         self._cells_nm: Reals = np.tile(shares, self.n_pixels) * self.period_nm / self.n_pixels
         self.resolution: int = count(
             "resolution", self._default_resolution() if resolution is None else resolution, 20
+        )
+        self._corrects_corners = (
+            resolution is None and self.resolution == 3 and not self._is_metal.any()
         )
         self._solver = self._make_solver(self._cells_nm, wave)
         # Raises now, not at the first design, if a layer is too thick.
@@ -166,8 +169,7 @@ class PixelGrating(Simulator):
     def _default_resolution(self) -> int:
         n = max(abs(medium.index(self.wavelength_nm)) for medium in self._media.values())
         wavelengths = min(n * self._cells_nm.max() / self.wavelength_nm, 1 / 3)  # in one element
-        least = 3 if self._is_metal.any() else 2
-        return max(math.ceil(_UNKNOWNS_PER_WAVELENGTH * wavelengths), least)
+        return max(1 + math.ceil(_UNKNOWNS_PER_WAVELENGTH * wavelengths), 3)
 
     @one_blas_thread()
     def _make_solver(self, cells_nm: Reals, wave: Wave) -> GratingSolver:
@@ -187,6 +189,7 @@ class PixelGrating(Simulator):
             angle_deg=angle_deg,
             polarization=polarization,
             degree=self.resolution,
+            correct_corners=self._corrects_corners and polarization == "TM",
         )
 
     def _half_space_indices(self, wavelength_nm: float) -> tuple[float, complex]:

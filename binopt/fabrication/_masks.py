@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from binopt._tables import replacing, write_table
+from binopt.fabrication._polygons import outlines
 
 MAX_BITMAP_PIXELS = 80_000_000  # Pillow warns of a decompression bomb when it opens a larger one
 _BITMAP_SUFFIXES = (".png", ".bmp", ".tif", ".tiff", ".pbm")
@@ -63,7 +64,9 @@ def write_gds(
     pitch = np.broadcast_to(pitch, 2).astype(float)
     grids = [grid for grid in _GRIDS_NM if (pitch * drawn.shape).max() / grid <= _MAX_COORDINATE]
     if not grids:
-        raise ValueError(f"At pitch_nm={pitch_nm!r} the mask is over 2 m wide, too large for GDSII.")
+        raise ValueError(
+            f"At pitch_nm={pitch_nm!r} the mask is over 2 m wide, too large for GDSII."
+        )
     exact = (grid for grid in grids if np.allclose(pitch / grid, np.rint(pitch / grid), rtol=0))
     grid_nm = next(exact, grids[-1])
     try:
@@ -73,14 +76,10 @@ def write_gds(
             'Writing GDS needs gdstk: pip install "binary-active-optimizer[gds]"', name="gdstk"
         ) from error
 
-    # Merge in units of pixels, where all corners are whole numbers, and scale afterwards.
-    steps = np.diff(drawn[::-1].astype(np.int8), axis=1, prepend=0, append=0)
-    runs = zip(np.argwhere(steps == 1).tolist(), np.argwhere(steps == -1).tolist(), strict=True)
-    boxes = [gdstk.rectangle((left, y), (right, y + 1)) for (y, left), (_, right) in runs]
-    polygons = gdstk.boolean(boxes, [], "or", precision=1, layer=layer, datatype=datatype)
-    pieces = [piece for each in polygons for piece in each.fracture(_MAX_VERTICES, precision=1)]
     library = gdstk.Library(unit=1e-6, precision=grid_nm * 1e-9)
-    library.new_cell(cell).add(*(piece.scale(pitch[1] / 1000, pitch[0] / 1000) for piece in pieces))
+    top = library.new_cell(cell)
+    for corners in outlines(drawn[::-1], _MAX_VERTICES):
+        top.add(gdstk.Polygon((corners * pitch[::-1] / 1000).tolist(), layer, datatype))
     with replacing(path) as temporary:
         library.write_gds(temporary, max_points=_MAX_VERTICES)
         # gdstk ignores a failed write, as on a full disk. A whole file ends with ENDLIB.
@@ -146,5 +145,7 @@ def _drawn(mask: ArrayLike, value: Any) -> NDArray[np.bool_]:
     if value not in values and not {value, *values} <= {0, 1}:
         raise ValueError(f"No site holds value={value!r}; the mask has {values[:10]}.")
     if any(isinstance(each, float) and not each.is_integer() for each in values):
-        raise ValueError(f"A mask holds bits, integers or names, not {values[:10]}. Round it first.")
+        raise ValueError(
+            f"A mask holds bits, integers or names, not {values[:10]}. Round it first."
+        )
     return grid == value

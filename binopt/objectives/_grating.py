@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from binopt.objectives._checks import count, thicknesses
+from binopt.objectives._checks import count, positive, thicknesses
 from binopt.objectives._grating_solver import Diffraction, Polarization
 from binopt.objectives._material import MaterialLike, as_material, with_distinct_names
 from binopt.objectives._pixel_grating import Media, PixelGrating
@@ -53,7 +53,7 @@ class Grating(PixelGrating):
     resolution : int, optional
         The degree of the polynomials across the period, up to 20. Time grows as its cube. By
         default it follows from the width of a pixel in wavelengths, and narrow dielectric pixels
-        get a correction for the singular field at their corners.
+        with an index ratio over 3 get a correction for the singular field at their corners.
 
     Attributes
     ----------
@@ -110,6 +110,7 @@ class Grating(PixelGrating):
             media[f"{material.name} (spacer {above})"] = material
 
         self.incident, self.substrate = as_material(incident), as_material(substrate)
+        wavelength_nm = positive("wavelength_nm", wavelength_nm)
         super().__init__(
             media,
             [(material.index(wavelength_nm) ** 2).real < 0 for material in self.materials],

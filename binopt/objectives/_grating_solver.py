@@ -88,7 +88,7 @@ class GratingSolver:
     degree : int
         The degree of the polynomials across the period.
     correct_corners : bool, default=False
-        Apply the energy correction below. It is meant for dielectrics in TM, at degree 3.
+        Apply `_SOFTENING`. It is meant for silicon and the like in TM, at degree 3.
     """
 
     def __init__(

@@ -76,9 +76,8 @@ class PixelGrating(Simulator):
         self.resolution: int = count(
             "resolution", self._default_resolution() if resolution is None else resolution, 20
         )
-        self._corrects_corners = (
-            resolution is None and self.resolution == 3 and not self._is_metal.any()
-        )
+        is_default = resolution is None and self.resolution == 3
+        self._corrects_corners = is_default and self._has_high_contrast_dielectrics()
         self._solver = self._make_solver(self._cells_nm, wave)
         # Raises now, not at the first design, if a layer is too thick.
         self._solver.n_slices(self._layers_nm.max())
@@ -165,6 +164,11 @@ class PixelGrating(Simulator):
                 )
             diffractions.append(self._solve(solver, etched, layers_nm, {}))
         return self._outputs(diffractions)
+
+    def _has_high_contrast_dielectrics(self) -> bool:
+        pixel_media = list(self._media.values())[: len(self._is_metal)]
+        indices = np.abs([medium.index(self.wavelength_nm) for medium in pixel_media])
+        return not self._is_metal.any() and indices.max() > 3 * indices.min()
 
     def _default_resolution(self) -> int:
         n = max(abs(medium.index(self.wavelength_nm)) for medium in self._media.values())

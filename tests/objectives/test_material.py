@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.integrate import quad
 
 from binopt.objectives import Material, MultilayerFilter, get_benchmark
+from binopt.objectives._fits import _ZIRCONIA
 
 
 def test_silica_has_its_catalogue_index_and_abbe_number():
@@ -64,6 +66,11 @@ def test_bad_fits_are_refused():
     ("name", "wavelength", "index", "tolerance"),
     [  # handbook values
         ("Al2O3", 589.3, 1.768, 1e-3),
+        ("AlN", 589.3, 2.15, 0.02),
+        ("BK7", 587.56, 1.5168, 1e-5),
+        ("soda-lime", 589.3, 1.523, 1e-3),
+        ("Y2O3", 589.3, 1.93, 0.01),
+        ("ZrO2", 589.3, 2.15, 0.01),
         ("Au", 1000, 0.26 + 6.5j, 0.6),
         ("HfO2", 550, 1.9, 0.03),
         ("MgF2", 589.3, 1.3777, 1e-3),
@@ -79,6 +86,18 @@ def test_a_builtin_has_its_known_index_a_source_and_a_range(name, wavelength, in
     assert np.isfinite(material.index(np.linspace(*material.range_nm))).all()
     with pytest.raises(ValueError, match=f"{name} is defined from"):
         material.index(material.range_nm[1] + 1)
+
+
+def test_zirconia_is_the_kramers_kronig_transform_of_its_absorption():
+    def integrand(energy, strength, center, width, gap, photon):
+        lorentz = strength * center * width / ((energy**2 - center**2) ** 2 + (width * energy) ** 2)
+        return 2 / np.pi * lorentz * (energy - gap) ** 2 / (energy**2 - photon**2)
+
+    for nm in (260, 313, 2500):
+        terms = [quad(integrand, t[3], np.inf, args=(*t, 1239.84198 / nm))[0] for t in _ZIRCONIA]
+        assert Material.builtin("ZrO2").index(nm) == pytest.approx(
+            (1 + sum(terms)) ** 0.5, abs=1e-5
+        )
 
 
 def test_the_benchmarks_titania_is_not_offered():

@@ -46,7 +46,7 @@ def write_stack(layers: Iterable[tuple[Any, float]], path: str | PathLike[str]) 
 
 
 def _merged(layers: Iterable[tuple[Any, float]]) -> list[tuple[int, str, float]]:
-    present = []
+    present: list[tuple[str, float]] = []
     for layer in layers:
         nm = layer[1] if isinstance(layer, tuple | list) and len(layer) == 2 else None
         if not isinstance(nm, Real) or not 0 <= float(nm) < math.inf:

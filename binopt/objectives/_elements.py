@@ -72,9 +72,10 @@ class PeriodicElements:
         period, h = self._widths.sum(), self._widths[:, None]
         x = h.cumsum(axis=0) + h * (points - 1) / 2
         waves = np.exp(-2j * np.pi * orders[:, None, None] * x / period) * (h * weights / 2)
-        integrals = np.zeros((len(orders), self.size), dtype=complex)
-        np.add.at(integrals, (slice(None), self._unknowns), waves @ _basis(points, self._degree)[0])
-        return integrals / np.sqrt(period)
+        integrals = np.zeros((self.size, len(orders)), dtype=complex)
+        parts = np.einsum("mep,pf->efm", waves, _basis(points, self._degree)[0])
+        np.add.at(integrals, self._unknowns, parts)
+        return integrals.T / np.sqrt(period)
 
     def matrix(self, *, mass: Complexes | float = 0, stiffness: Complexes | float = 0) -> Complexes:
         """Return the matrix of ∫ (mass v̄ u + stiffness v̄' u') dx, given per element or for all."""

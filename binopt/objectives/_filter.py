@@ -126,7 +126,9 @@ class MultilayerFilter(Simulator):
         polarization: str = "unpolarized",
     ) -> None:
         given = list(materials)
-        distinct = list(dict.fromkeys(given)) if n_layers is None else given
+        distinct = given
+        if n_layers is None:  # a material may occur in several layers
+            distinct = [each for i, each in enumerate(given) if given.index(each) == i]
         self.materials = with_distinct_names(distinct)
         self.n_layers = count("n_layers", len(given) if n_layers is None else n_layers, 10_000)
         self._layering = Layering(

@@ -29,6 +29,7 @@ _GOLD = [
     (0.601, 4.304, 2.494),
     (4.384, 13.32, 2.214),
 ]
+# The fit's infrared oscillators are left out; up to 2,500 nm they lower n by less than 0.005.
 _ZIRCONIA = [
     (98.541, 6.1261, 1.2042, 5.124),
     (145.09, 7.2693, 2.2904, 5.3382),

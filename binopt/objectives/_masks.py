@@ -94,4 +94,5 @@ class SixPortSplitter(Simulator):
 
 def _dft_rows(n: int, orders: list[tuple[int, int]]) -> Complexes:
     """Return the rows that map a flattened n × n mask to `orders` of its DFT, divided by n²."""
-    return np.exp(-2j * np.pi * (orders @ np.indices((n, n)).reshape(2, -1)) / n) / n**2
+    cycles = np.dot(orders, np.indices((n, n)).reshape(2, -1)) / n
+    return np.exp(-2j * np.pi * cycles) / n**2

@@ -65,7 +65,7 @@ class Material:
                 f"A material is a Material or a refractive index, not {index!r}. "
                 "See Material.builtin and Material.from_file."
             )
-        material = cls(name or f"n={index:.12g}", partial(_dispersion.constant, complex(index)))
+        material = cls(name or f"n={index:g}", partial(_dispersion.constant, complex(index)))
         material.index(1.0)  # an impossible index is refused now, not at its first use
         return material
 

@@ -77,8 +77,8 @@ class PixelGrating(Simulator):
             "resolution", self._default_resolution() if resolution is None else resolution, 20
         )
         is_default = resolution is None and self.resolution == 3
-        self._corrects_corners = is_default and self._has_high_contrast_dielectrics()
-        self._solver = self._make_solver(self._cells_nm, wave)
+        self._corrects_corners: bool = is_default and self._has_high_contrast_dielectrics()
+        self._solver: GratingSolver = self._make_solver(self._cells_nm, wave)
         # Raises now, not at the first design, if a layer is too thick.
         self._solver.n_slices(self._layers_nm.max())
         # The spacers are the same in every design, so they are solved once.

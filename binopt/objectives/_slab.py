@@ -8,9 +8,11 @@ decouple, and each takes one sparse solve.
 """
 
 from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from binopt._jit import cached_njit
@@ -31,7 +33,9 @@ def slab_blocks(
     return h / 3 + p - near, h / 6 - p - far
 
 
-def modal_blocks(h: Complexes, p: Complexes, thickness: float) -> tuple[Complexes, Complexes, int]:
+def modal_blocks(
+    h: NDArray[Any], p: NDArray[Any], thickness: float
+) -> tuple[Complexes, Complexes, int]:
     """Return the blocks (near, far) of one slice of a lossless layer, and the number of slices."""
     if not h.imag.any():  # at normal incidence; real arithmetic is three times as fast
         h, p = h.real, p.real

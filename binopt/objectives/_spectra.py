@@ -2,6 +2,7 @@
 
 from functools import cache
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -119,7 +120,7 @@ def solar_weights(wavelengths_nm: Reals) -> dict[str, Reals]:
     counts as sampled if 99% of its sunlight lies between wavelengths at most 100 nm apart.
     """
     known, first = np.unique(wavelengths_nm, return_index=True)
-    weights: dict[str, Reals] = {}
+    weights: dict[str, Any] = {}
     if len(known) < 2:
         return weights
     for name, (low, high) in SOLAR_BANDS_NM.items():

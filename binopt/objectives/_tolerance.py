@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from inspect import ismethod
 from typing import Any
 
 import numpy as np
@@ -106,9 +107,9 @@ class Tolerance:
         Parameters
         ----------
         func : MultilayerFilter, Grating, GratingDiode or callable
-            A simulator of binopt, or your own function of a design. Your own function is called
-            with perturbed thicknesses, or with the mask as an array of floats that gives the solid
-            share of each pixel, from 0 to 1.
+            A simulator of binopt, its ``outputs`` method, or your own function of a design. Your
+            own function is called with perturbed thicknesses, or with the mask as an array of
+            floats that gives the solid share of each pixel, from 0 to 1.
         x : Design
             The design.
         key : str, optional
@@ -136,8 +137,10 @@ class Tolerance:
         return _reduce(np.mean, self._values(func, x, key, pitch_nm))
 
     def _values(self, func: Any, x: Design, key: str | None, pitch_nm: float | None) -> Any:
-        if isinstance(func, Problem):
-            return func.score(func._simulate_with_errors(func.space.levels([x])[0], self._errors))
+        problem = func.__self__ if ismethod(func) and func.__name__ == "outputs" else func
+        if isinstance(problem, Problem):
+            outputs = problem._simulate_with_errors(problem.space.levels([x])[0], self._errors)
+            return problem.score(outputs) if problem is func else outputs
         if (key not in x) if isinstance(x, Mapping) else key is not None:
             names = f"one of {list(x)}" if isinstance(x, Mapping) else "None for an array"
             raise ValueError(f"key names the thicknesses or the mask; it is {names}, not {key!r}.")
@@ -148,10 +151,15 @@ class Tolerance:
         return np.array(values, dtype=float)
 
     def _perturb(self, entry: Any, pitch_nm: Any) -> Any:
-        errors = self._errors
+        errors, is_mask = self._errors, np.isin(entry, (0, 1)).all()
         if not errors.etch_nm:
+            if (is_mask and entry.any()) or not (entry >= 0).all():
+                raise ValueError(
+                    "For your own function, errors of thickness need an array of thicknesses in "
+                    "nm. A mask takes etch_nm."
+                )
             return errors.draw(entry.ravel())[0].reshape(-1, *entry.shape)
-        if errors.thickness_nm or errors.thickness_relative or not np.isin(entry, (0, 1)).all():
+        if errors.thickness_nm or errors.thickness_relative or not is_mask:
             raise ValueError(
                 "For your own function, etch_nm needs a mask of 0 and 1, and no error of thickness."
             )

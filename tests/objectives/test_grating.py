@@ -204,6 +204,15 @@ def test_a_uniform_row_delays_the_transmitted_wave():
     assert amplitudes == pytest.approx([0, np.exp(2j * np.pi * 200 / 600), 0], abs=1e-9)
 
 
+@pytest.mark.parametrize("polarization", ["TE", "TM"])
+@pytest.mark.parametrize("design", [[0, 0, 0, 0], [1, 0, 1, 1]])
+def test_power_is_conserved_exactly_at_a_rayleigh_anomaly(design, polarization):
+    lengths = {"period_nm": 600, "row_nm": 300, "wavelength_nm": 600}
+    grating = Grating([1, 2], 4, substrate=1, order=0, polarization=polarization, **lengths)
+    outputs = grating.outputs(design)
+    assert outputs["transmitted"].sum() + outputs["reflected"].sum() == pytest.approx(1)
+
+
 def test_the_textbook_metal_grating_as_a_problem():
     metal = 0.22 + 6.71j
     lengths = {"period_nm": 1000, "row_nm": 1000, "wavelength_nm": 1000}

@@ -34,6 +34,14 @@ def test_the_mean_is_a_deterministic_function_that_pickles():
     assert mean(design) == mean(design) == tolerance.spread(problem, design).mean != problem(design)
 
 
+def test_the_outputs_of_a_simulator_have_a_spread_too():
+    problem, tolerance = get_benchmark("filter2-2"), Tolerance(thickness_nm=5)
+    spread = tolerance.spread(problem.outputs, ["TiO2", "SiO2"])
+    assert spread.std["transmittance"].shape == (2201,)
+    values = tolerance.spread(problem, ["TiO2", "SiO2"]).values
+    assert problem.score(spread.values) == pytest.approx(values)
+
+
 def test_a_problem_with_two_goals_has_a_spread_of_each():
     window = get_benchmark("window")
     [design] = window.space.rvs(1, 0)
@@ -96,6 +104,7 @@ def test_a_function_of_ones_own_gets_perturbed_designs():
         (lambda: Tolerance(etch_nm=1).spread(get_benchmark("filter2-1"), ["SiO2"]), "no edges"),
         (lambda: Tolerance(etch_nm=1).spread(sum, [0, 1]), "pitch_nm"),
         (lambda: Tolerance(etch_nm=1).spread(sum, [0, 2], pitch_nm=9), "mask of 0 and 1"),
+        (lambda: Tolerance(thickness_nm=1).spread(sum, [0, 1]), "A mask takes etch_nm"),
         (lambda: Tolerance(thickness_nm=1).spread(sum, {"a": [1]}), r"one of \['a'\]"),
     ],
 )

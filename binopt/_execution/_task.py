@@ -110,7 +110,9 @@ def _is_external(error: Exception) -> bool:
 
 
 def _comes_from_signal_handler(error: SystemExit) -> bool:
-    handlers = {getattr(signal.getsignal(each), "__code__", None) for each in signal.Signals}
+    handlers = {
+        getattr(signal.getsignal(each), "__code__", None) for each in signal.valid_signals()
+    }
     return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
 
 

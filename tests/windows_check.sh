@@ -19,5 +19,6 @@ esac
 export WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b"
 folder=$(winepath --windows "$(dirname "$python")")
 export WINEPATH="$folder;$folder\\Library\\bin" PYTHONPATH="$(winepath --windows .)"
-# Under Wine, Python starts only if its standard streams are pipes.
-echo | wine "$python" -m pytest -p no:cacheprovider "$@" 2>&1 | cat
+# Under Wine, Python starts only if its standard streams are pipes, and Dask never finishes
+# calibrating its clock.
+echo | wine "$python" -m pytest -p no:cacheprovider -k "not dask" "$@" 2>&1 | cat

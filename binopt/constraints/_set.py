@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +10,19 @@ import numpy as np
 
 from binopt.constraints._base import Constraint, ConstraintLike, Layout, Levels, Mask
 from binopt.constraints._bounded import BoundedSum
+from binopt.constraints._connected import Connected
 from binopt.constraints._contradictions import find_example
+from binopt.constraints._grid import GridRule
 from binopt.constraints._hit_and_run import HitAndRun
+from binopt.constraints._joint import JointRepair
+from binopt.constraints._min_feature import MinFeature
 from binopt.constraints._predicate import Predicate
 from binopt.constraints._sums import as_sums
+from binopt.constraints._symmetry import Orbits, Symmetry
 
-_MAX_ROUNDS = 8  # of repairs by each rule in turn
+# Steps of the search for the sums, from our own tuning. A move starts close to its goal.
+_STEPS_OF_A_MOVE, _STEPS_OF_A_DRAW = 6, 100
+_N_EXAMPLES = 32  # designs that are repaired to show that the rules can hold together
 
 
 class ConstraintSet:
@@ -24,10 +32,14 @@ class ConstraintSet:
     ----------
     constraints : list of Constraint
         In the given order, with each function as a `Constraint`.
+    orbits : Orbits
+        The sites that `Mirror` and `Rotation` tie together.
     sums : Sums or None
-        The `Count` and `Linear` constraints, as tables.
+        The `Count` and `Linear` constraints, as tables on the free sites of symmetric designs.
     example : ndarray of shape (0 or 1, n_sites)
-        The levels of a design that about keeps the sums.
+        The levels of a design that about keeps the rules.
+    move_size : int
+        About how many sites the smallest move changes.
     """
 
     def __init__(self, constraints: Iterable[ConstraintLike], layout: Layout) -> None:
@@ -35,18 +47,29 @@ class ConstraintSet:
         self.constraints = [c if isinstance(c, Constraint) else Predicate(c) for c in constraints]
         for each in self.constraints:
             each.check(layout)
-        bounded = [c for c in self.constraints if isinstance(c, BoundedSum)]
-        self._predicates = [c for c in self.constraints if isinstance(c, Predicate)]
-        self._others = [c for c in self.constraints if not isinstance(c, BoundedSum | Predicate)]
+        bounded, grid_rules = self._of_type(BoundedSum), self._of_type(GridRule)
+        self._predicates = self._of_type(Predicate)
+        kept_apart = BoundedSum | Predicate | Symmetry
+        self._others = [c for c in self.constraints if not isinstance(c, kept_apart)]
         self.has_only_sums = len(bounded) == len(self.constraints) > 0
+        self.orbits = Orbits(self._of_type(Symmetry), layout)
         self.sums = as_sums([each.terms(layout) for each in bounded], layout) if bounded else None
         self.example = np.empty((0, layout.n_sites))
         if self.sums:
             self.example = find_example(self.sums, bounded)
+            self.sums = self.orbits.fold(self.sums)
+        if grid_rules or self.orbits.largest > 1:
+            self.example = self._example_with_shapes()
+        self._joint = JointRepair(self._others, self.orbits, self.sums, layout)
+        volumes = [c.size ** len(c.entry(layout).block.shape) for c in self._of_type(MinFeature)]
+        self.move_size: int = self.orbits.largest * max(volumes, default=1)
 
     def holds(self, levels: Levels) -> Mask:
         """Return whether each design may be proposed."""
-        return self._narrow(self._holds_but_predicates(levels), levels, self._predicates)
+        holds = self.layout.allows(levels) & self.orbits.hold(levels)
+        if self.sums:
+            holds &= self.sums.hold(self.layout.nearest(levels))
+        return self._narrow(holds, levels, self._others + self._predicates)
 
     def repair(
         self,
@@ -61,7 +84,9 @@ class ConstraintSet:
         that ends up equal to its origin may be reported as failed, which saves calls of functions.
         """
         moved = np.zeros(levels.shape, dtype=bool) if origins is None else levels != origins
-        levels, holds = self._repair(levels, moved.view(np.uint8) + reluctance, rng)
+        n_steps = _STEPS_OF_A_DRAW if origins is None else _STEPS_OF_A_MOVE
+        rng = rng or np.random.default_rng(0)
+        levels, holds = self._joint.run(levels, moved.view(np.uint8) + reluctance, rng, n_steps)
         if origins is not None and self._predicates:
             holds &= (levels != origins).any(axis=1)
         return levels, self._narrow(holds, levels, self._predicates)
@@ -72,13 +97,20 @@ class ConstraintSet:
         Repair leaves numbers on the bound of a sum, so a random walk then spreads them uniformly.
         """
         reluctance = np.zeros(levels.shape, dtype=np.uint8)
+        levels = self.coarsen(levels, rng)
         if self.sums and self._walk:
             missed = ~self.sums.hold(levels)
             levels, holds = self.sums.restore(levels, reluctance, rng)
             levels[missed & holds] = self._walk.run(levels[missed & holds], rng)
             levels, reluctance = levels[holds], reluctance[holds]
-        levels, holds = self._repair(levels, reluctance, rng)
+        levels, holds = self._joint.run(levels, reluctance, rng, _STEPS_OF_A_DRAW)
         return levels[self._narrow(holds, levels, self._predicates)]
+
+    def coarsen(self, levels: Levels, rng: np.random.Generator) -> Levels:
+        """Return random `levels`, made in place no finer than the least feature size."""
+        for rule in sorted(self._of_type(MinFeature), key=lambda rule: -rule.size):
+            rule.coarsen(levels, self.layout, rng)
+        return levels
 
     def n_designs(self) -> float:
         """Return a bound on the number of feasible designs in a finite layout, or infinity."""
@@ -87,7 +119,7 @@ class ConstraintSet:
     def listed(self, max_work: float) -> Iterator[Levels]:
         """Yield in chunks all feasible levels of a finite layout that has sums."""
         assert self.sums
-        for levels in self.sums.listed(max_work):
+        for levels in map(self.orbits.expand, self.sums.listed(max_work)):
             kept = np.ones(len(levels), dtype=bool)
             yield levels[self._narrow(kept, levels, self._others + self._predicates)]
 
@@ -95,34 +127,33 @@ class ConstraintSet:
     def _walk(self) -> HitAndRun | None:
         return HitAndRun.under(self.sums) if self.sums else None
 
-    def _repair(
-        self, levels: Levels, reluctance: Any, rng: np.random.Generator | None
-    ) -> tuple[Levels, Mask]:
-        """Apply each rule's repair in turn, until all but the predicates hold."""
-        levels, holds = self.layout.nearest(levels), np.ones(len(levels), dtype=bool)
-        if not self._others:
-            if self.sums:
-                return self.sums.restore(levels, reluctance, rng or np.random.default_rng(0))
-            return levels, holds
-        rng = rng or np.random.default_rng(0)
-        levels, holds = levels.copy(), self._holds_but_predicates(levels)
-        for _ in range(_MAX_ROUNDS):
-            if holds.all():
-                break
-            part, their_reluctance = levels[~holds], reluctance[~holds]
-            for rule in self._others:
-                part = self.layout.nearest(rule.repair(part, self.layout, rng, their_reluctance))
-            if self.sums:
-                part, _ = self.sums.restore(part, their_reluctance, rng)
-            levels[~holds] = part
-            holds[~holds] = self._holds_but_predicates(levels[~holds])
-        return levels, holds
+    def _of_type(self, kind: Any) -> list[Any]:
+        return [each for each in self.constraints if isinstance(each, kind)]
 
-    def _holds_but_predicates(self, levels: Levels) -> Mask:
-        holds = self.layout.allows(levels)
-        if self.sums:
-            holds &= self.sums.hold(self.layout.nearest(levels))
-        return self._narrow(holds, levels, self._others)
+    def _example_with_shapes(self) -> Levels:
+        """Return a design that keeps all rules but the user's own, or name those that conflict."""
+        layout, grid_rules = self.layout, self._of_type(GridRule)
+        if not self.sums and layout.free.all() and len(self._of_type(Connected)) < 2:
+            return self.example  # a block of one value keeps them all
+        with suppress(ValueError):
+            examples = self.example
+            if self.sums and self.orbits.largest > 1:
+                examples = find_example(self.sums, self._of_type(BoundedSum))
+            if self.sums and not grid_rules:
+                return self.orbits.expand(examples)
+            rng = np.random.default_rng(0)
+            levels = rng.uniform(layout.least, layout.most, (_N_EXAMPLES, layout.n_sites))
+            levels = np.vstack([examples, levels.round().clip(layout.least, layout.most)])
+            joint = JointRepair(grid_rules, self.orbits, self.sums, layout)
+            for part in np.split(levels, [2]):  # most spaces need only the first
+                part, holds = joint.run(part, np.zeros(part.shape, np.uint8), rng, _STEPS_OF_A_DRAW)
+                if holds.any():
+                    return part[holds][:1]
+        rules = self._of_type(BoundedSum | GridRule | Symmetry)
+        for left_out in rules:  # raises if fewer rules conflict
+            ConstraintSet([rule for rule in rules if rule is not left_out], layout)
+        named = " and ".join(map(repr, rules)) + " together" * (len(rules) > 1)
+        raise ValueError(f"No design of this space was found that can keep {named}.")
 
     def _narrow(self, holds: Mask, levels: Levels, rules: Iterable[Constraint]) -> Mask:
         """Clear `holds` where a rule is broken, asking each rule only about the designs left."""

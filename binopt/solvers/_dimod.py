@@ -19,6 +19,7 @@ class DimodSolver(Solver):
 
     It needs a model with ``to_qubo``, and the package dimod. The sampler gets the QUBO without its
     offset and divided by its largest term, with penalties on the codes that no category has.
+    Bits that a symmetry ties are one variable.
     On sites of two choices, exact counts and sums have penalties too. A sample that breaks any
     constraint is repaired or dropped.
 
@@ -102,7 +103,7 @@ class DimodSolver(Solver):
         }
         params = {name: value for name, value in defaults.items() if name in known}
         params |= self.sample_params
-        bqm = _as_bqm(qubo, space)
+        bqm, variables = _as_bqm(qubo, space)
         reads = self._sample(bqm, params)
         seed, n_reads = params.get("seed"), params.get("num_reads") or 1
         if seed is not None and n_reads > 1 and (reads == reads[0]).all():
@@ -110,7 +111,7 @@ class DimodSolver(Solver):
             seeds = np.random.default_rng(seed).integers(2**31 - 1, size=n_reads - 1).tolist()
             others = [self._sample(bqm, params | {"num_reads": 1, "seed": s}) for s in seeds]
             reads = np.vstack([reads[:1], *others])
-        rows = space.repair(reads[:, : space.n_columns], search.rng)
+        rows = space.repair(reads[:, variables], search.rng)
         if not len(rows):
             rows = search.population(1)
         search.score(rows)
@@ -127,12 +128,14 @@ class DimodSolver(Solver):
         return samples.record.sample[:, [samples.variables.index(v) for v in bqm.variables]]
 
 
-def _as_bqm(qubo: Qubo, space: Space) -> Any:
-    """Return the QUBO with its penalties. The row's bits come first, then auxiliary variables."""
+def _as_bqm(qubo: Qubo, space: Space) -> tuple[Any, list[int]]:
+    """Return the QUBO with its penalties, and the variable for each column of a row."""
     import dimod
 
     bqm = dimod.BinaryQuadraticModel(qubo.linear, np.triu(qubo.coupling), 0.0, dimod.BINARY)
+    sources = space.moves.source_columns.tolist()
     gains = np.abs(qubo.linear) + np.abs(qubo.coupling).sum(axis=1)
+    gains = np.bincount(sources, gains, minlength=len(gains))
     for block, columns in zip(space.blocks, space.slices, strict=True):
         assert isinstance(block, Categorical)
         # A code is above the last one in use if it has a 1 where that has a 0, and shares its 1s
@@ -153,5 +156,9 @@ def _as_bqm(qubo: Qubo, space: Space) -> Any:
                 strength = 1.1 * gains.max() / np.abs(slopes[slopes != 0]).mean() ** 2
                 terms = list(enumerate(slopes))
                 bqm.add_linear_equality_constraint(terms, strength, unset.sum() - sums.low[rule])
+    for column, source in enumerate(sources):
+        if column != source:  # a symmetry makes them one variable
+            bqm.contract_variables(source, column)
+    variables = [bqm.variables.index(source) for source in sources]
     # Auxiliary variables are named by text, and some samplers need labels of one type.
-    return bqm.relabel_variables_as_integers()[0]
+    return bqm.relabel_variables_as_integers()[0], variables

@@ -149,7 +149,7 @@ class IBOSolver(Solver):
                 descent = STEP * _over_root(mean, np.mean(mean**2, axis=1, keepdims=True))
                 noise = NOISE * (1 - step / n_steps) * search.rng.standard_normal(z.shape)
                 z = z - scale * self.learning_rate * descent + scale * noise
-            z = z.clip(0, 1)
+            z = search.space.moves.average_tied(z).clip(0, 1)
             x = search.space.repair(z, search.rng, x)
             yield z, x
 
@@ -202,7 +202,8 @@ def _promising_moves(search: Search, rows: Rows) -> Rows:
 
 
 def _gradient(search: Search, rows: Rows) -> Rows:
-    return cast(Differentiable, search.model).predict_gradient(rows)
+    gradient = cast(Differentiable, search.model).predict_gradient(rows)
+    return search.space.moves.average_tied(gradient)
 
 
 def _over_root(values: Rows, squares: Rows) -> Rows:

@@ -22,11 +22,12 @@ class Moves:
         self.is_constrained = bool(rules.constraints) or layout.is_restricted
         is_free = layout.is_bit.all() and not self.is_constrained
         self.is_free_bits = bool(is_free) and layout.size == 2**layout.n_columns
+        self._is_movable = layout.free & (rules.orbits.sources == np.arange(layout.n_sites))
 
     @cached_property
     def n_neighbors(self) -> int:
         """The number of moves that `step` knows."""
-        return int(self.layout.per_site(lambda block: len(block.strides)) @ self.layout.free)
+        return int(self.layout.per_site(lambda block: len(block.strides)) @ self._is_movable)
 
     def draw(self, n: int, rng: np.random.Generator) -> Rows:
         """Return those of `n` random rows that could be made feasible."""
@@ -52,20 +53,21 @@ class Moves:
         if not self.is_constrained:
             return self.layout.encode(levels)
         origins = None if parents is None else self.layout.decode(parents)
-        return self.settle(levels, origins, rng, self._certainty(rows) if self.rules.sums else 0)
+        return self.settle(levels, origins, rng, self._certainty(rows))
 
     def mutate(self, rows: Rows, rng: np.random.Generator, n_moves: ArrayLike = 1) -> Rows:
         """Return `rows` with `n_moves` random sites changed in each: one count, or one a row.
 
-        Further sites change as the constraints demand: under a fixed count, a move is a swap.
+        Further sites change as the constraints demand: under a fixed count a move is a swap, and
+        under a least feature size it is as large as a feature.
         """
         origins = self.layout.decode(rows)
         levels = origins.copy()
         # The sites with the lowest random numbers change; sorting is far faster than shuffling.
         draws = rng.random((len(rows), self.layout.n_sites + 1))
         draws[:, -1] = 1
-        if self.layout.is_restricted:
-            draws[:, :-1][:, ~self.layout.free] = 1
+        if not self._is_movable.all():
+            np.copyto(draws[:, :-1], 1, where=~self._is_movable)
         limits = np.sort(draws)[np.arange(len(rows)), np.minimum(n_moves, self.layout.n_sites)]
         chosen = draws[:, :-1] < limits[:, None]
         for (block, part), sites in zip(
@@ -109,6 +111,22 @@ class Moves:
         origins = self.layout.decode(rows)
         return self.settle(np.where(take_other, self.layout.decode(others), origins), origins, rng)
 
+    def average_tied(self, rows: Rows) -> Rows:
+        """Return real `rows` or gradients, averaged over the columns that a symmetry ties."""
+        if self.rules.orbits.largest == 1:
+            return rows
+        sources, sums = self.source_columns, np.zeros(rows.shape[::-1])
+        np.add.at(sums, sources, rows.T)
+        return np.ascontiguousarray(sums[sources].T) / np.bincount(sources)[sources]
+
+    @cached_property
+    def source_columns(self) -> NDArray[np.int64]:
+        """For each column, the one of a free site that it equals under the symmetries."""
+        widths = self.layout.per_site(lambda block: block.n_columns // block.n_sites)
+        firsts = np.cumsum(widths) - widths
+        offsets = np.repeat(firsts[self.rules.orbits.sources] - firsts, widths)
+        return np.arange(self.layout.n_columns) + offsets
+
     def settle(
         self,
         levels: Levels,
@@ -142,7 +160,7 @@ class Moves:
             for block, own in zip(self.layout.blocks, self.layout.site_slices, strict=True)
             for turn, stride in enumerate(block.strides.tolist())
             for site in range(own.start, own.stop)
-            if self.layout.free[site]
+            if self._is_movable[site]
         ]
         _, sites, strides = zip(*sorted(moves), strict=True)
         return np.array(sites), np.array(strides)

@@ -82,11 +82,15 @@ class Space:
         The number of values in a design, and of numbers in a row.
     size : int or float
         The number of designs, feasible or not; infinite if there is a `Real` without a step. With
-        `candidates`, the number of those.
+        `candidates`, the number of those; under `Mirror` or `Rotation`, of the symmetric ones.
     candidates : object or None
         The allowed candidates: their ``len``, and ``rows(indices)``.
     fidelity : str or None
         The key of the `Fidelity` block.
+    free_sites, source_sites : ndarray
+        One site of each set that the symmetries tie together; and for every site, that of its set.
+    move_size : int
+        About how many sites the smallest move changes.
     is_bit : ndarray of shape (n_columns,)
         Whether a column is a bit, and not the code of a number.
     sums : Sums or None
@@ -183,6 +187,10 @@ class Space:
         self.slices, self.site_slices = layout.slices, layout.site_slices
         self.n_sites, self.n_columns = layout.n_sites, layout.n_columns
         self.size, self.is_bit, self.sums = layout.size, layout.is_bit, self.rules.sums
+        self.free_sites, self.source_sites = self.rules.orbits.free, self.rules.orbits.sources
+        self.move_size = self.rules.move_size
+        if len(self.free_sites) < self.n_sites and self.size < math.inf:
+            self.size = self.rules.orbits.size
         self.is_constrained, self.is_free_bits = self.moves.is_constrained, self.moves.is_free_bits
         self.has_only_sums = self.rules.has_only_sums and not layout.is_restricted
         self.fidelity = layout.fidelity
@@ -362,6 +370,8 @@ class Space:
             return self.candidates.rows(numbers)
         if self.size == math.inf:
             raise ValueError(f"The designs of {self!r} cannot be listed, since it has reals.")
+        if len(self.free_sites) < self.n_sites:
+            return self.encode(self.rules.orbits.levels_at(numbers))
         return self.layout.rows_at(numbers)
 
     def enumerate(self, start: int, stop: int) -> Rows:

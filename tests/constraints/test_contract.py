@@ -6,8 +6,9 @@ import pickle
 
 import numpy as np
 import pytest
+import scipy.ndimage
 
-from binopt.constraints import Constraint, Count, Linear
+from binopt.constraints import Connected, Constraint, Count, Linear, MinFeature, Mirror, Rotation
 from binopt.space import Binary, Categorical, Integer, Space
 
 
@@ -38,6 +39,14 @@ CASES = [
         lambda key: Linear([1, 2, -1], low=3, high=4, key=key),
         lambda x: 3 <= x @ [1, 2, -1] <= 4,
     ),
+    (Binary((2, 4)), lambda key: Mirror(1, key=key), lambda x: (x == x[:, ::-1]).all()),
+    (Binary((3, 3)), lambda key: Rotation(4, key=key), lambda x: (x == np.rot90(x)).all()),
+    (
+        Categorical(list("abc"), shape=6),
+        lambda key: MinFeature(2, key=key),
+        lambda x: all(len(list(run)) >= 2 for _, run in itertools.groupby(x)),
+    ),
+    (Binary((3, 3)), lambda key: Connected(key=key), lambda x: scipy.ndimage.label(x)[1] == 1),
     (Integer(0, 3, shape=4), Sorted, lambda x: list(x) == sorted(x)),
 ]
 each_case = pytest.mark.parametrize(

@@ -21,7 +21,8 @@ def spread(
     """Take the best `n` of a solver's rows that keep their distance, or else the most distant."""
     space = data.space
     # Below 3, one-site variants of a design would pass; but a few sites leave no room for more.
-    spacing = min(max(3, round(space.n_sites**0.5 / 2)), space.n_sites / 4)
+    n_moves = space.n_sites / space.move_size
+    spacing = min(max(3, round(n_moves**0.5 / 2)), n_moves / 4)
     if is_large(space):
         spacing = policy.LARGE_SPACING
     rows, values = found
@@ -30,7 +31,7 @@ def spread(
     order = np.argsort(np.append(values, objective.predict(far_rows)), kind="stable")
     rows, is_moved = np.vstack([rows, far_rows])[order], order >= len(rows)
 
-    pending = pending[-policy.MAX_SPACED :]
+    pending, spacing = pending[-policy.MAX_SPACED :], spacing * space.move_size
     gaps = space.distances(rows, pending).astype(float).min(axis=1, initial=spacing)
     in_batch = set(space.class_keys(pending))
     chosen: list[int] = []

@@ -38,7 +38,7 @@ class FirstDesigns:
             elif self.patterns and isinstance(block, Categorical) and block.n_levels > 1:
                 for design in levels:
                     design[sites] = _smooth_field(block, rng)
-        return space.repair(space.encode(levels), rng)
+        return space.repair(space.encode(space.rules.coarsen(levels, rng)), rng)
 
 
 def _is_factor(block: Block) -> bool:

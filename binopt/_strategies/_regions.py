@@ -38,11 +38,11 @@ class Region:
 def draw_trust_region(
     space: Space, rows: Rows, scores: Values, rng: np.random.Generator
 ) -> Region | None:
-    """Return, for some searches, the designs within a site or two of the best."""
+    """Return, for some searches, the designs within a move or two of the best."""
     if _stall(space, scores) < policy.TRUST_PATIENCE or rng.random() >= policy.TRUST_SHARE:
         return None
     latest_best = np.flatnonzero(scores == scores.min())[-1:]  # so as to move across a plateau
-    radius = 1.5 + (rng.random() < policy.TRUST_WIDE_SHARE)
+    radius = (1.5 + (rng.random() < policy.TRUST_WIDE_SHARE)) * space.move_size
     return Region(space, rows[latest_best], radius, is_tabu=False)
 
 

@@ -96,7 +96,9 @@ def quality(name):
     found = {}
     for budget in BUDGETS:
         found[f"default {budget}"] = [min(run[:budget]) for run in runs]
-        rivals = [[anneal(problem, space, 4 * budget, s, *each) for s in SEEDS] for each in ANNEALERS]
+        rivals = [
+            [anneal(problem, space, 4 * budget, s, *each) for s in SEEDS] for each in ANNEALERS
+        ]
         found[f"annealing {4 * budget}"] = min(rivals, key=np.median)
     return found
 

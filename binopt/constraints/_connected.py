@@ -39,7 +39,7 @@ class Connected(GridRule):
         super().__init__(value, periodic, key)
 
     def without_bridges(self) -> Self:
-        """Return a copy whose repair removes lesser pieces, where it can, and does not join them."""
+        """Return a copy whose repair removes lesser pieces wherever it can, without joining."""
         rule = copy.copy(self)
         rule._may_bridge = False
         return rule

@@ -88,7 +88,8 @@ class GridRule(Constraint, register=False):
         """Repair the levels of the rule's own block, in place."""
 
     def _states(self, levels: Levels, layout: Layout) -> Levels:
-        return np.ascontiguousarray(levels[:, self.entry(layout).sites], dtype=np.int64)
+        _, block, sites = self.entry(layout)
+        return np.ascontiguousarray(levels[:, sites], np.int8 if block.n_levels < 128 else np.int64)
 
     def _geometry(self, layout: Layout) -> tuple[Shape, Wraps]:
         shape = self.entry(layout).block.shape

@@ -246,7 +246,7 @@ def connect(
                 for site in sites:
                     queue.append((0.0, np.int64(site)))
                     reached_in[site] = n_searches
-                end, background = -1, level
+                end, background = np.int64(-1), level
                 while queue and end < 0 and queue[0][0] < costs[piece]:
                     distance, site = heappop(queue)
                     for side in range(unit):

@@ -30,6 +30,8 @@ class JointRepair:
         self._is_in_grid = np.zeros(layout.n_sites, dtype=bool)
         for rule in self._grid_rules:
             self._is_in_grid[rule.entry(layout).sites] = True
+        is_small = all(not e.block.is_number and e.block.n_levels < 128 for e in layout.entries)
+        self._fits_bytes = is_small and len(self._grid_rules) == len(rules) > 0
         # A bridge for one connected value may cut another, so only the first round builds them.
         blocks = [r.entry(layout).name for r in rules if isinstance(r, Connected)]
         self._later = [
@@ -45,11 +47,13 @@ class JointRepair:
         """Return the repaired levels and where all holds, after at most `max_steps` of search."""
         if not self.layout.free.all():
             reluctance = np.where(self.layout.free, reluctance, np.uint8(HELD))
-        levels, reluctance = self.orbits.tie(self.layout.nearest(levels), reluctance)
+        levels = self.layout.nearest(levels)
+        if self._fits_bytes:  # much of the time goes into copying
+            levels = levels.astype(np.int8)
+        levels, reluctance = self.orbits.tie(levels, reluctance)
         if self.rules:
             levels, holds = self._alternate(levels.copy(), reluctance.copy(), rng)
             if self.sums:
-                levels = levels.astype(float)
                 levels[holds] = self._reach_sums(levels[holds], reluctance[holds], rng, max_steps)
                 holds &= self.sums.hold(levels)
         elif self.sums:
@@ -77,7 +81,7 @@ class JointRepair:
                     unchecked[:, rows] = True
             if not unchecked.any():
                 break
-        return levels, ~unchecked.any(axis=0)
+        return levels, np.asarray(~unchecked.any(axis=0))
 
     def _apply(
         self, rule: Constraint, levels: Levels, reluctance: Reluctance, rng: np.random.Generator
@@ -128,7 +132,7 @@ class JointRepair:
         np.minimum.at(lowest, rows, draws)
         left_out = draws > np.maximum(shares, lowest)[rows]
         restored[rows[left_out], sites[left_out]] = levels[rows[left_out], sites[left_out]]
-        restored = self.orbits.expand(restored)
+        restored = self.orbits.expand(restored.astype(levels.dtype))
         return self._alternate(restored, _raised(reluctance, restored != levels), rng)
 
     def _violations(self, levels: Levels) -> Floats:

@@ -48,7 +48,7 @@ class MinFeature(GridRule):
     ) -> None:
         if isinstance(size, bool) or not isinstance(size, Integral) or size < 1:
             raise ValueError(f"size is a number of sites: whole, and 1 or more, not {size!r}.")
-        self.size = int(size)
+        self.size: int = int(size)
         super().__init__(value, periodic, key)
 
     def check(self, layout: Layout) -> None:
@@ -66,7 +66,7 @@ class MinFeature(GridRule):
 
     def holds(self, levels: Levels, layout: Layout) -> Mask:
         """Return whether each design is free of smaller features."""
-        return ~self._uncovered(self._states(levels, layout), layout).any(axis=0)
+        return np.asarray(~self._uncovered(self._states(levels, layout), layout).any(axis=0))
 
     def coarsen(self, levels: Levels, layout: Layout, rng: np.random.Generator) -> None:
         """Cut the block into tiles about a feature wide, and fill each from one site, in place.
@@ -85,8 +85,7 @@ class MinFeature(GridRule):
 
     def _uncovered(self, states: Levels, layout: Layout) -> Mask:
         """Return, as (sites, designs), where the rule is broken: an erosion, then a dilation."""
-        small = np.min_scalar_type(self.entry(layout).block.n_levels)
-        states = states.astype(small).T.copy()  # so that a shift copies whole rows of few bytes
+        states = states.T.copy()  # so that a shift copies whole rows
         table = neighbors(*self._geometry(layout)).T
         is_covered = np.ones(states.shape, dtype=bool)
         for following in table[::2]:
@@ -121,6 +120,6 @@ def _squares(shape: Shape, wraps: Wraps, size: int) -> tuple[Table, Table, Table
     ends = [side if wrap else side - size + 1 for side, wrap in zip(shape, wraps, strict=True)]
     is_corner = (ends > np.indices(shape).reshape(len(shape), -1).T).all(axis=1)
     squares = windows(shape, wraps, 0, size - 1)[is_corner]
-    covering = np.full((len(is_corner), squares.shape[1]), -1, dtype=np.int16)
+    covering = np.full((np.prod(shape), squares.shape[1]), -1, dtype=np.int16)
     covering[squares, np.arange(squares.shape[1])] = np.arange(len(squares))[:, None]
     return squares, covering, windows(shape, wraps, size - 1, size - 1)

@@ -8,11 +8,12 @@ from binopt.solvers._base import Search, Solver
 from binopt.solvers._models import Predictor
 from binopt.solvers._scale import is_large
 from binopt.solvers._slide import slide
-from binopt.space import Rows, Space, Values
+from binopt.space import Levels, Rows, Space, Values
 
 # All constants here are from our own tuning.
 _SHORTEST_CROSSOVER = 8  # sites
 _REDRAWN = 3, 10  # the fewest and the most consecutive sites that a move draws anew
+_N_DONORS = 8  # random designs that those sites are taken from
 
 
 class _Plan(NamedTuple):
@@ -106,27 +107,31 @@ class ClimbingSolver(Solver):
 def _moved(search: Search, climbers: Rows, plan: _Plan) -> Rows:
     """Return trials as (climbers, moves, columns); a GP is quicker on similar rows in sequence."""
     space, rng = search.space, search.rng
-    rows = np.tile(climbers, (plan.n_moves, 1))
-    ends = (np.cumsum(plan.shares) * len(rows)).astype(int)
-    slid, crossed, redrawn, changed = np.split(rows, ends)
-    donors = np.vstack([climbers, search.starts])
-    shortest = min(_SHORTEST_CROSSOVER, space.n_sites / 4)
-    moved = [
-        slide(space, slid, rng, short=is_large(space)),
-        _crossover(search, crossed, donors, shortest, space.n_sites),
-        _crossover(search, redrawn, search.random_rows(8), *_REDRAWN) if len(redrawn) else redrawn,
-        space.mutate(changed, rng, rng.geometric(0.75, len(changed))),
-    ]
-    return np.vstack(moved).reshape(plan.n_moves, *climbers.shape).swapaxes(0, 1).copy()
+    origins = np.tile(space.decode(climbers), (plan.n_moves, 1))
+    ends = (np.cumsum(plan.shares) * len(origins)).astype(int)
+    slid, crossed, redrawn, mutated = np.split(origins, ends)
+    donors = space.decode(np.vstack([climbers, search.starts]))
+    slid = slide(space, slid, rng, short=is_large(space))
+    crossed = _crossover(
+        crossed, donors, min(_SHORTEST_CROSSOVER, space.n_sites / 4), space.n_sites, rng
+    )
+    if len(redrawn):
+        redrawn = _crossover(redrawn, space.moves.draw_levels(_N_DONORS, rng), *_REDRAWN, rng)
+    mutated = space.moves.mutate_levels(mutated, rng, rng.geometric(0.75, len(mutated)))
+    trials = space.moves.settle(np.vstack([slid, crossed, redrawn, mutated]), origins, rng)
+    return trials.reshape(plan.n_moves, *climbers.shape).swapaxes(0, 1).copy()
 
 
-def _crossover(search: Search, rows: Rows, donors: Rows, shortest: float, longest: float) -> Rows:
+def _crossover(
+    levels: Levels, donors: Levels, shortest: float, longest: float, rng: np.random.Generator
+) -> Levels:
     """Two-point crossover: copy a segment of log-uniform length from a random donor."""
-    space, rng = search.space, search.rng
-    starts = rng.integers(space.n_sites, size=(len(rows), 1))
+    n, n_sites = levels.shape
+    starts = rng.integers(n_sites, size=(n, 1))
     lengths = shortest * (longest / shortest) ** rng.random(starts.shape)
-    segments = (np.arange(space.n_sites) - starts) % space.n_sites < lengths
-    return space.mix(rows, donors[rng.integers(len(donors), size=len(rows))], segments, rng)
+    places = np.arange(n_sites) - starts
+    segments = np.where(places < 0, places + n_sites, places) < lengths
+    return np.where(segments, donors[rng.integers(len(donors), size=n)], levels)
 
 
 def _merged(search: Search, climbers: Rows, values: Values, trials: Rows, scores: Values) -> Rows:

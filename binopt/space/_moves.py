@@ -31,10 +31,14 @@ class Moves:
 
     def draw(self, n: int, rng: np.random.Generator) -> Rows:
         """Return those of `n` random rows that could be made feasible."""
-        levels = joined([block.draw((n, block.n_sites), rng) for block in self.layout.blocks])
+        levels = self.draw_levels(n, rng)
         if self.is_constrained:
             levels = self.rules.repair_draws(self.layout.nearest(levels), rng)
         return self.layout.encode(levels)
+
+    def draw_levels(self, n: int, rng: np.random.Generator) -> Levels:
+        """Return `n` designs of independent random sites, whatever the constraints."""
+        return joined([block.draw((n, block.n_sites), rng) for block in self.layout.blocks])
 
     def repair(self, rows: Rows, rng: np.random.Generator, parents: Rows | None = None) -> Rows:
         """Return the feasible rows nearest to any real `rows`, changing few sites.
@@ -62,19 +66,25 @@ class Moves:
         under a least feature size it is as large as a feature.
         """
         origins = self.layout.decode(rows)
+        return self.settle(self.mutate_levels(origins, rng, n_moves), origins, rng)
+
+    def mutate_levels(
+        self, origins: Levels, rng: np.random.Generator, n_moves: ArrayLike
+    ) -> Levels:
+        """Return the levels with `n_moves` random sites changed, for `settle` to make feasible."""
         levels = origins.copy()
         # The sites with the lowest random numbers change; sorting is far faster than shuffling.
-        draws = rng.random((len(rows), self.layout.n_sites + 1))
+        draws = rng.random((len(levels), self.layout.n_sites + 1))
         draws[:, -1] = 1
         if not self._is_movable.all():
             np.copyto(draws[:, :-1], 1, where=~self._is_movable)
-        limits = np.sort(draws)[np.arange(len(rows)), np.minimum(n_moves, self.layout.n_sites)]
+        limits = np.sort(draws)[np.arange(len(levels)), np.minimum(n_moves, self.layout.n_sites)]
         chosen = draws[:, :-1] < limits[:, None]
         for (block, part), sites in zip(
             self.layout.by_sites(levels), self.layout.site_slices, strict=True
         ):
             part[chosen[:, sites]] = block.shift(part[chosen[:, sites]], rng)
-        return self.settle(levels, origins, rng)
+        return levels
 
     def step(
         self, rows: Rows, moves: NDArray[np.int64], rng: np.random.Generator | None = None

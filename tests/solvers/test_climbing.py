@@ -36,8 +36,8 @@ def test_moves_taken_together_keep_a_limit_that_each_alone_would():
 
 def test_a_slide_keeps_the_order_and_moves_blocks_of_one_shape_together():
     space = Space([Integer(0, 9, shape=10), Categorical(range(10), shape=10)])
-    rows = slide(space, space.transform([[np.arange(10)] * 2] * 200), np.random.default_rng(0))
-    numbers, categories = np.swapaxes(space.inverse_transform(rows), 0, 1)
+    levels = slide(space, space.levels([[np.arange(10)] * 2] * 200), np.random.default_rng(0))
+    numbers, categories = np.swapaxes(space.designs(levels), 0, 1)
     np.testing.assert_array_equal(numbers, categories)
     shifts = numbers - np.arange(10)
     assert set(shifts.flat) == {-2, -1, 0, 1, 2}

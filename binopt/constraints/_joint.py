@@ -89,7 +89,9 @@ class JointRepair:
         """Return the levels after one rule's repair, still symmetric, and their new reluctance."""
         if isinstance(rule, GridRule):
             levels = rule.repair(levels, self.layout, rng, reluctance, self.orbits.next_tied)
-            return self.layout.nearest(levels), reluctance
+            if not self.layout.free.all():  # it changes a fixed site as a last resort
+                levels = self.orbits.expand(self.layout.nearest(levels))
+            return levels, reluctance
         repaired = self.layout.nearest(rule.repair(levels.copy(), self.layout, rng, reluctance))
         return self.orbits.tie(repaired, _raised(reluctance, repaired != levels))
 

@@ -139,7 +139,7 @@ class ConstraintSet:
             examples = self.example
             if self.sums and self.orbits.largest > 1:
                 examples = find_example(self.sums, self._of_type(BoundedSum))
-            if self.sums and not grid_rules:
+            if self.sums and not grid_rules and layout.free.all():
                 return self.orbits.expand(examples)
             rng = np.random.default_rng(0)
             levels = rng.uniform(layout.least, layout.most, (_N_EXAMPLES, layout.n_sites))

@@ -86,7 +86,6 @@ class Orbits:
         self.sources, self.free = self._members[0, labels], np.sort(self._members[0])
         self.next_tied = np.empty_like(sites)
         self.next_tied[self._members[:-1]] = self._members[1:]
-        self._layout = layout
 
     def hold(self, levels: Levels) -> Mask:
         """Return whether each design has all the symmetries."""
@@ -130,24 +129,6 @@ class Orbits:
             most=np.where(is_copy, sums.least, sums.most),
             involved=involved[(sums.most > sums.least)[involved]],
         )
-
-    @property
-    def size(self) -> int:
-        """The number of symmetric designs in a finite layout."""
-        widths, counts = np.unique(self._widths, return_counts=True)
-        return int(np.prod(widths.astype(object) ** counts.astype(object)))
-
-    def levels_at(self, numbers: NDArray[np.int64]) -> Levels:
-        """Return the symmetric designs that have these numbers in lexicographic order."""
-        levels = np.tile(self._layout.least, (len(numbers), 1))
-        for site, width in zip(self.free[::-1], self._widths[::-1], strict=True):
-            numbers, digits = np.divmod(numbers, width)
-            levels[:, site] += digits
-        return self.expand(levels)
-
-    @property
-    def _widths(self) -> NDArray[np.int64]:
-        return (self._layout.most - self._layout.least + 1)[self.free].astype(np.int64)
 
 
 def checked_axis(axis: Any) -> int:

@@ -54,7 +54,7 @@ class Layout(Coded):
             [block.n_columns for block in self.blocks],
         )
         self._is_real = self.per_site(lambda block: block.n_levels == math.inf)
-        self.size = self._size()
+        self.size = self.size_over(self.free)
         if self.form is dict:
             [(name, count)] = Counter(self.site_names).most_common(1)
             if count > 1:
@@ -93,7 +93,7 @@ class Layout(Coded):
                 why = why if held.free[sites].all() else "it is already fixed"
                 raise ValueError(f"{name!r} cannot be fixed at {value!r}: {why}.")
             held.least[sites], held.most[sites], held.free[sites] = levels, levels, False
-        held.is_restricted, held.size = True, held._size()
+        held.is_restricted, held.size = True, held.size_over(held.free)
         return held
 
     def _named(self, name: Any) -> tuple[Block, slice]:
@@ -110,10 +110,11 @@ class Layout(Coded):
             f"{self.site_names[0]} to {self.site_names[-1]}."
         )
 
-    def _size(self) -> Any:
-        if (self._is_real & self.free).any():
+    def size_over(self, varied: NDArray[np.bool_]) -> Any:
+        """Return the number of ways to set the `varied` sites."""
+        if (self._is_real & varied).any():
             return math.inf
-        counts = [int(self.free[sites].sum()) for sites in self.site_slices]
+        counts = [int(varied[sites].sum()) for sites in self.site_slices]
         return math.prod(b.n_allowed**n for b, n in zip(self.blocks, counts, strict=True) if n)
 
     def _fidelity(self) -> str | None:
@@ -264,16 +265,20 @@ class Layout(Coded):
     def rows_at(self, numbers: NDArray[np.int64]) -> Rows:
         """Return the rows that have these numbers in lexicographic order, feasible or not."""
         if not self.free.all():
-            levels = np.tile(self.least, (len(numbers), 1))
-            for site in np.flatnonzero(self.free)[::-1]:
-                numbers, digits = np.divmod(numbers, int(self.most[site] - self.least[site]) + 1)
-                levels[:, site] += digits
-            return self.encode(levels)
+            return self.encode(self.levels_at(numbers, self.free))
         parts = []
         for block in reversed(self.blocks):
             part, numbers = _last_digits(block, numbers)
             parts.append(part)
         return np.ascontiguousarray(joined(parts[::-1]))
+
+    def levels_at(self, numbers: NDArray[np.int64], varied: NDArray[np.bool_]) -> Levels:
+        """Return those settings of the `varied` sites, with all others at their least level."""
+        levels = np.tile(self.least, (len(numbers), 1))
+        for site in np.flatnonzero(varied)[::-1]:
+            numbers, digits = np.divmod(numbers, int(self.most[site] - self.least[site]) + 1)
+            levels[:, site] += digits
+        return levels
 
     def by_sites(self, levels: Levels) -> list[tuple[Block, Levels]]:
         """Return each block with a view of its part of `levels`."""

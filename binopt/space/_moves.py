@@ -22,12 +22,12 @@ class Moves:
         self.is_constrained = bool(rules.constraints) or layout.is_restricted
         is_free = layout.is_bit.all() and not self.is_constrained
         self.is_free_bits = bool(is_free) and layout.size == 2**layout.n_columns
-        self._is_movable = layout.free & (rules.orbits.sources == np.arange(layout.n_sites))
+        self.is_movable = layout.free & (rules.orbits.sources == np.arange(layout.n_sites))
 
     @cached_property
     def n_neighbors(self) -> int:
         """The number of moves that `step` knows."""
-        return int(self.layout.per_site(lambda block: len(block.strides)) @ self._is_movable)
+        return int(self.layout.per_site(lambda block: len(block.strides)) @ self.is_movable)
 
     def draw(self, n: int, rng: np.random.Generator) -> Rows:
         """Return those of `n` random rows that could be made feasible."""
@@ -76,8 +76,8 @@ class Moves:
         # The sites with the lowest random numbers change; sorting is far faster than shuffling.
         draws = rng.random((len(levels), self.layout.n_sites + 1))
         draws[:, -1] = 1
-        if not self._is_movable.all():
-            np.copyto(draws[:, :-1], 1, where=~self._is_movable)
+        if not self.is_movable.all():
+            np.copyto(draws[:, :-1], 1, where=~self.is_movable)
         limits = np.sort(draws)[np.arange(len(levels)), np.minimum(n_moves, self.layout.n_sites)]
         chosen = draws[:, :-1] < limits[:, None]
         for (block, part), sites in zip(
@@ -170,7 +170,7 @@ class Moves:
             for block, own in zip(self.layout.blocks, self.layout.site_slices, strict=True)
             for turn, stride in enumerate(block.strides.tolist())
             for site in range(own.start, own.stop)
-            if self._is_movable[site]
+            if self.is_movable[site]
         ]
         _, sites, strides = zip(*sorted(moves), strict=True)
         return np.array(sites), np.array(strides)

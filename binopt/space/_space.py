@@ -189,8 +189,8 @@ class Space:
         self.size, self.is_bit, self.sums = layout.size, layout.is_bit, self.rules.sums
         self.free_sites, self.source_sites = self.rules.orbits.free, self.rules.orbits.sources
         self.move_size = self.rules.move_size
-        if len(self.free_sites) < self.n_sites and self.size < math.inf:
-            self.size = self.rules.orbits.size
+        if len(self.free_sites) < self.n_sites:
+            self.size = layout.size_over(self.moves.is_movable)
         self.is_constrained, self.is_free_bits = self.moves.is_constrained, self.moves.is_free_bits
         self.has_only_sums = self.rules.has_only_sums and not layout.is_restricted
         self.fidelity = layout.fidelity
@@ -371,7 +371,8 @@ class Space:
         if self.size == math.inf:
             raise ValueError(f"The designs of {self!r} cannot be listed, since it has reals.")
         if len(self.free_sites) < self.n_sites:
-            return self.encode(self.rules.orbits.levels_at(numbers))
+            levels = self.layout.levels_at(numbers, self.moves.is_movable)
+            return self.encode(self.rules.orbits.expand(levels))
         return self.layout.rows_at(numbers)
 
     def enumerate(self, start: int, stop: int) -> Rows:

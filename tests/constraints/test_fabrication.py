@@ -181,6 +181,19 @@ def test_rules_act_on_their_own_blocks_of_a_mixed_space():
         assert x["nm"].sum() == pytest.approx(20)
 
 
+@pytest.mark.parametrize("extra", [[], [exactly(1, 46)]], ids=repr)
+def test_fixed_sites_are_kept_with_their_images(extra):
+    rules, rng = SIX_PORTS + extra, np.random.default_rng(0)
+    space = Space(Binary((8, 8)), constraints=rules).fixing({"x0_7": 1, "x7_1": 1, "x4_4": 0})
+    rows = space.sample(20, rng)
+    rows = np.vstack([rows, space.mutate(rows, rng, 3)])
+    assert (len(rows), space.size) == (40, 2**29)
+    assert (rows[:, [7, 57, 36]] == [1, 1, 0]).all()
+    assert are_allowed(space, rows, rules).all()
+    with pytest.raises(ValueError, match=r"fixed: No design .* keep Mirror\(1\)\."):
+        space.fixing({"x0_0": 0})
+
+
 def test_the_rules_are_read_from_toml():
     text = """
         blocks = {type = "binary", shape = [8, 8]}

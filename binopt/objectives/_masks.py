@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import hankel1
 
 from binopt._blas import one_blas_thread
+from binopt.constraints import Connected, MinFeature, Mirror
 from binopt.objectives._problem import Simulator
 from binopt.objectives._types import Complexes, Outputs
-from binopt.space import Binary, Levels
+from binopt.space import Binary, Levels, Space
 
 
 class Demultiplexer(Simulator):
@@ -77,7 +78,8 @@ class SixPortSplitter(Simulator):
     """
 
     def __init__(self) -> None:
-        self.space = Binary((16, 16))
+        rules = [Mirror(1), MinFeature(2), Connected(1)]
+        self.space = Space(Binary((16, 16)), constraints=rules)
         self._dft = _dft_rows(16, [(0, -2), (0, 2), (-1, -1), (-1, 1), (1, -1), (1, 1)])
         # For bits, exp(iφx) = 1 + (exp(iφ) − 1) x, and the constant reaches only the zero order.
         phases = np.pi * 1550 / np.arange(1450, 1651, 20)

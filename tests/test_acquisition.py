@@ -2,6 +2,7 @@
 
 import inspect
 
+import moocore
 import numpy as np
 import pytest
 from scipy.integrate import quad
@@ -12,6 +13,7 @@ from binopt._acquisition import (
     Compressed,
     ExpectedImprovement,
     Feasibility,
+    HypervolumeImprovement,
     LowerConfidenceBound,
     Sum,
 )
@@ -20,14 +22,22 @@ from binopt._acquisition import (
 class Known:
     """A posterior whose rows hold their own mean and standard deviation."""
 
+    def __init__(self, column=0):
+        self.column = column
+
     def mean_std(self, rows):
-        return rows[:, 0], rows[:, 1]
+        return rows[:, self.column], rows[:, -1]
+
+    def unwarp(self, targets):
+        return targets
 
 
 CASES = [
     ExpectedImprovement(Known(), 0.5),
     LowerConfidenceBound(Known()),
     Feasibility(Known(), 0.5),
+    Feasibility(Known(), 0.5, low=0.4),
+    HypervolumeImprovement([Known(), Known()], np.eye(2) / 2, np.ones(2)),
     Compressed(ExpectedImprovement(Known(), 0.5)),
     Sum([LowerConfidenceBound(Known()), Feasibility(Known(), 0.5)]),
 ]
@@ -65,3 +75,20 @@ def test_expected_improvement_matches_quadrature(mean):
 def test_feasibility_is_the_normal_probability():
     [found] = Feasibility(Known(), high=2, noise=9, power=2)(np.array([[1.0, 4.0]]))
     assert found == pytest.approx(-2 * norm.logcdf(2, 1, 5))
+
+
+@pytest.mark.parametrize("mean", [-40.0, -1.0, 1.5, 3.0, 40.0])
+def test_a_band_has_the_probability_between_its_ends(mean):
+    [found] = Feasibility(Known(), high=2, low=1)(np.array([[mean, 2.0]]))
+    assert found == pytest.approx(-np.log(quad(norm(mean, 2).pdf, 1, 2, epsabs=0)[0]), rel=1e-6)
+
+
+@pytest.mark.parametrize("n_objectives", [2, 3, 5])
+def test_hypervolume_improvement_matches_sampling(n_objectives):
+    rng, reference = np.random.default_rng(0), np.full(n_objectives, 1.2)
+    front, row = rng.random((12, n_objectives)), np.append(rng.random(n_objectives) / 2, 0.2)
+    draws = rng.normal(row[:-1], row[-1], (4000, n_objectives))
+    volumes = [moocore.hypervolume(np.vstack([front, y]), reference) for y in draws]
+    acquisition = HypervolumeImprovement(list(map(Known, range(n_objectives))), front, reference)
+    expected = np.mean(volumes) - moocore.hypervolume(front, reference)
+    assert np.exp(-acquisition(row[None])[0]) == pytest.approx(expected, rel=0.08)

@@ -203,7 +203,7 @@ def test_canonical_is_called_on_few_designs():
     assert len(calls) <= 10
 
 
-def test_a_told_design_is_put_to_a_callable_once_however_many_asks_follow():
+def test_a_told_design_is_put_to_a_callable_no_more_often_however_many_asks_follow():
     asked = Counter()
 
     def allows(x):
@@ -214,7 +214,7 @@ def test_a_told_design_is_put_to_a_callable_once_however_many_asks_follow():
     run(optimizer, [12])  # enough to start from, since a start is checked again
     optimizer.tell(ones := np.ones(60, dtype=int), 1e3)
     run(optimizer)
-    assert asked[ones.tobytes()] == 1
+    assert asked[ones.tobytes()] == 2  # when it is told, and for the first ask
 
 
 def test_a_batch_passes_over_equivalents_for_the_next_best():

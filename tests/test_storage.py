@@ -164,7 +164,7 @@ def foreign(path):
         (lambda path: path.write_text("trial,y\n" * 99), "not a binopt study"),
         (lambda path: path.write_text("\n"), "not a binopt study"),
         (foreign, "not a binopt study"),
-        (lambda path: sql(path, "PRAGMA user_version = 2"), "format 2, from a newer binopt"),
+        (lambda path: sql(path, "PRAGMA user_version = 3"), "format 3, from a newer binopt"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4096]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4096] + b"\xff" * 4096), "damaged"),
         (lambda path: sql(path, "DELETE FROM log WHERE entry = 5"), "damaged: entry 5"),
@@ -194,7 +194,7 @@ def is_even(x):
     [
         ({"space": 5}, r"another space.*4.*5"),
         ({"space": Categorical([1, 0], shape=4)}, "another space.*binary.*categorical"),
-        ({"direction": "maximize"}, 'another direction.*maximize.*pass direction="minimize"'),
+        ({"direction": "maximize"}, "another direction.*maximize.*set_params"),
         ({"constraints": [Count(1, high=3)]}, "is_even"),
         ({"constraints": [Count(1, high=2), is_even]}, r"high.*3.*2"),
         ({"space": None, "constraints": ()}, "is_even"),

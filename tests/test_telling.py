@@ -76,7 +76,7 @@ def test_failures_are_kept_and_never_win_or_return(direction):
         (np.eye(4), 1, "4 design.* 1 value"),
         (np.eye(4), [[1, 2], [3, 4]], "one number"),
         ([0, 0, 0, 0], [1, 2], "several objectives"),
-        (np.eye(4)[:2], [1, "2"], "Value 1 is '2'"),
+        (np.eye(4)[:2], [1, "2"], "Value 1: .* is '2'"),
         ([0, 0, 0, 0], 1j, "real number"),
     ],
 )

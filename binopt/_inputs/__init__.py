@@ -2,17 +2,39 @@
 
 from binopt._inputs._designs import read_designs, refuse_further_sites, site_labels, unused_name
 from binopt._inputs._guessing import guess_block, infer_space
-from binopt._inputs._values import check_same_order, read_value, read_values, unmeasured
+from binopt._inputs._outputs import (
+    OutputError,
+    Outputs,
+    Shapes,
+    add_shapes,
+    array_columns,
+    column_names,
+    is_missing,
+    read_outputs,
+    readable_outputs,
+    same_outputs,
+)
+from binopt._inputs._values import check_same_order, read_values, split_results, unmeasured
 
 __all__ = [
+    "OutputError",
+    "Outputs",
+    "Shapes",
+    "add_shapes",
+    "array_columns",
     "check_same_order",
+    "column_names",
     "guess_block",
     "infer_space",
+    "is_missing",
     "read_designs",
-    "read_value",
+    "read_outputs",
     "read_values",
+    "readable_outputs",
     "refuse_further_sites",
+    "same_outputs",
     "site_labels",
+    "split_results",
     "unmeasured",
     "unused_name",
 ]

@@ -1,23 +1,34 @@
 """Reading designs from arrays, lists, dicts and data frames."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from binopt.space import Rows, Space, as_numbers, as_plain
+from binopt._inputs._outputs import is_missing
+from binopt.space import Categorical, Rows, Space, as_numbers, as_plain
 
 
-def read_designs(x: Any, space: Space, names: Sequence[Any] | None = None) -> tuple[Rows, bool]:
+def read_designs(
+    x: Any,
+    space: Space,
+    names: Sequence[Any] | None = None,
+    code_outside: Callable[[Any], Rows] | None = None,
+) -> tuple[Rows, bool]:
     """Return one design or many as rows, and whether it was one.
 
-    A data frame, or one row of it, is read by the labels of `site_labels`.
+    A data frame, or one row of it, is read by the labels of `site_labels`. Earlier results may
+    lie outside the space; `code_outside` turns such a table into rows.
     """
     if labels := site_labels(x, space, names):
         is_one = not hasattr(x, "columns")
         sites = np.asarray(x.loc[labels] if is_one else x[labels], dtype=object)
-        return space.transform(space.unflatten(sites.reshape(-1, space.n_sites))), is_one
+        sites = sites.reshape(-1, space.n_sites)
+        if code_outside is None:
+            return space.transform(space.unflatten(sites)), is_one
+        _refuse_typing_errors(sites, labels, space)
+        return code_outside(as_plain(sites)), is_one
     if space.form is None and (numbers := as_numbers(x)) is not None:
         is_one = numbers.ndim <= len(space.shape)
         return space.transform(numbers[None] if is_one else numbers), is_one
@@ -60,6 +71,23 @@ def site_labels(x: Any, space: Space, names: Sequence[Any] | None = None) -> lis
         f"The table lacks the columns {missing[:10]}; it has {len(labels)} columns, and a design "
         f"has {space.n_sites} sites."
     )
+
+
+def _refuse_typing_errors(sites: Any, labels: list[Any], space: Space) -> None:
+    """Raise if a cell is no category of the space, and is not likely to be an earlier one."""
+    for block, own in zip(space.blocks, space.site_slices, strict=True):
+        if not (isinstance(block, Categorical) and len(sites)):
+            continue
+        spellings = {str(each).strip().casefold() for each in block.categories}
+        is_known = block.read(sites[:, own].ravel())[1].reshape(len(sites), -1)
+        for row, site in np.argwhere(~is_known).tolist():
+            value = sites[row, own][site]
+            spelling = str(value).strip().casefold()
+            if is_missing(value) or spelling in {"", *spellings} or block.categories == (0, 1):
+                raise ValueError(
+                    f"Design {row} has {value!r} in the column {labels[own][site]!r}; the allowed "
+                    f"values are {block.allowed_values}."
+                )
 
 
 def refuse_further_sites(labels: Sequence[Any], sites: Sequence[Any]) -> None:

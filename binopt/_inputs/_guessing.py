@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from binopt._inputs._values import is_missing
+from binopt._inputs._outputs import is_missing
 from binopt.space import Binary, Block, Categorical, Integer, Real, Space, as_plain
 
 

@@ -1,34 +1,55 @@
-"""Reading the results of evaluations."""
+"""Reading the results of many evaluations."""
 
-import sys
 from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from binopt.space import Values, as_plain
+from binopt._inputs._outputs import OutputError, array_columns, read_outputs
+from binopt.space import Values
+
+
+def split_results(y: Any, n_designs: int, scalars: Collection[str] = ()) -> list[Any]:
+    """Return the result of each design, from a list, an array, a dict of columns or a data frame.
+
+    The columns of a data frame are outputs. Those named in `scalars` are no part of an array.
+    """
+    if hasattr(y, "columns"):
+        groups = array_columns(list(map(str, y.columns)), scalars)
+        y = {
+            name: y.iloc[:, np.ravel(place)].to_numpy().reshape(len(y), *np.shape(place))
+            for name, place in groups.items()
+        }
+    if isinstance(y, Mapping):
+        columns = [split_results(column, n_designs) for column in y.values()]
+        return [dict(zip(y, values, strict=True)) for values in zip(*columns, strict=True)]
+    try:
+        results = [y] if isinstance(y, str) else list(y)
+    except TypeError:  # a single number
+        results = [y]
+    if len(results) != n_designs:
+        raise ValueError(
+            f"Got {n_designs} design(s) but {len(results)} value(s). Each design takes one number, "
+            "or one dict of outputs."
+        )
+    return results
 
 
 def read_values(y: Any, n_designs: int) -> Values:
-    """Return a float for each design, with NaN for a missing one."""
-    items = np.array(as_plain(y), dtype=object)
-    if items.size != n_designs or (items.ndim and len(items) != n_designs):
-        raise ValueError(
-            f"Got {n_designs} design(s) but {items.size} value(s). Each design takes one number; "
-            "several objectives at once are not supported."
-        )
-    return np.array([_as_float(item, index) for index, item in enumerate(items.flat)], dtype=float)
-
-
-def read_value(y: Any) -> float:
-    """Return the result of one evaluation as a float."""
-    return y if type(y) is float else float(read_values(y, 1)[0])
+    """Return a float for each design, with NaN for a failure."""
+    outputs = [read_outputs(each) or {"y": np.nan} for each in split_results(y, n_designs)]
+    if not all(isinstance(each.get("y"), float) for each in outputs):
+        raise OutputError("Each design takes one real number here.")
+    return np.array([each["y"] for each in outputs])
 
 
 def unmeasured(y: Any, n_designs: int) -> NDArray[np.bool_]:
-    """Return which results are blanks in a pandas column, as in a sheet that is partly filled."""
-    return np.ravel(y.isna()) if hasattr(y, "isna") else np.zeros(n_designs, dtype=bool)
+    """Return which results are wholly blank in a pandas table, as in a partly filled sheet."""
+    if not (hasattr(y, "isna") and n_designs):
+        return np.zeros(n_designs, dtype=bool)
+    return np.asarray(np.reshape(np.asarray(y.isna()), (n_designs, -1)).all(axis=1))
 
 
 def check_same_order(y: Any, **others: Any) -> None:
@@ -41,15 +62,3 @@ def check_same_order(y: Any, **others: Any) -> None:
                 f"y.loc[{name}.index] to pair them by label, or y.to_numpy() to pair them by "
                 "position."
             )
-
-
-def is_missing(item: Any) -> bool:
-    """Tell whether `item` is None, NaN or pandas' NA."""
-    is_na = "pandas" in sys.modules and item is sys.modules["pandas"].NA
-    return is_na or item is None or item != item
-
-
-def _as_float(item: Any, index: int) -> float:
-    if isinstance(item, str | complex) or not (hasattr(item, "__float__") or is_missing(item)):
-        raise ValueError(f"Value {index} is {item!r}; it must be a real number, or None.")
-    return np.nan if is_missing(item) else float(item)

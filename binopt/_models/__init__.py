@@ -2,7 +2,7 @@
 
 from binopt._models._data import Data
 from binopt._models._estimates import contradicted, estimates, noise_bound
-from binopt._models._models import Fits, Models
+from binopt._models._models import Fits, Models, in_user_units
 from binopt._models._regressor import Fit, RegressorModel
 
 __all__ = [
@@ -13,5 +13,6 @@ __all__ = [
     "RegressorModel",
     "contradicted",
     "estimates",
+    "in_user_units",
     "noise_bound",
 ]

@@ -1,34 +1,56 @@
 """The told trials as models and strategies see them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from binopt._study import Study
+from binopt._study import Goal, Study, Trial
 from binopt.space import Rows, Space, Values
+
+
+class Quantity(NamedTuple):
+    """A number that a model learns, signed so that lower is better, with NaN for a failure.
+
+    Quantities with the same `key` have the same losses, and so share one model.
+    """
+
+    key: str
+    losses: Values
+    low: float = -np.inf  # the limits on the losses
+    high: float = np.inf
 
 
 @dataclass(frozen=True)
 class Data:
-    """One state of a study, with every value as a loss: lower is better, and NaN is a failure."""
+    """One state of a study."""
 
-    space: Space
+    space: Space  # where to search
+    goal: Goal
+    told: list[Trial]
     rows: Rows
-    losses: Values
-    feasible: NDArray[np.bool_]  # whether each row may win
+    losses: Values  # (trials, objectives): lower is better, and NaN is a failure
+    limits: list[Quantity]
+    violation: Values  # of the limits; 0 inside them
+    feasible: NDArray[np.bool_]  # whether each row keeps the rules and the limits
     repeats: list[list[int]]  # the indices of each design with several values
     taken: set[bytes]  # the class keys of the designs that are known or pending
     revision: int  # rises whenever the told data changes
     n_corrections: int
 
     @classmethod
-    def of(cls, study: Study) -> Self:
+    def of(cls, study: Study, space: Space | None = None) -> Self:
+        """Return the data of a study, for a search in its own space or in a part of that."""
         return cls(
-            study.space,
+            space or study.space,
+            study.goal,
+            study.told,
             study.rows,
-            study.goal.sign * study.values,
+            study.goal.signs * study.value_table,
+            list(_limits(study)),
+            study.violation,
             study.feasible,
             study.repeats,
             study.taken,
@@ -37,5 +59,30 @@ class Data:
         )
 
     @property
+    def objectives(self) -> list[Quantity]:
+        columns = zip(self.goal.names, self.goal.signs, self.losses.T, strict=True)
+        return [Quantity(quantity_key(name, sign), losses) for name, sign, losses in columns]
+
+    @property
     def failed(self) -> NDArray[np.bool_]:
-        return np.isnan(self.losses)
+        return np.isnan(self.losses[:, 0])
+
+
+def quantity_key(name: str, sign: int) -> str:
+    return f"{'+' if sign > 0 else '-'}{name}"
+
+
+def _limits(study: Study) -> Iterator[Quantity]:
+    """Yield a quantity for each limited number, and for each limited end of an array."""
+    for index, (name, (low, high)) in enumerate(study.goal.limits.items()):
+        least, greatest = study.extremes[:, index].T.clip(-1e300, 1e300)
+        shape, _ = study.output_shapes.get(name, ((), False))
+        # An objective that is a function is called y, but is not the output y.
+        label = f"{name} (limit)" if shape or name == "y" else name
+        if low is not None and high is not None and not shape:
+            yield Quantity(quantity_key(label, 1), greatest, low, high)
+            continue
+        if high is not None:
+            yield Quantity(quantity_key(label, 1), greatest, high=high)
+        if low is not None:
+            yield Quantity(quantity_key(label, -1), -least, high=-low)

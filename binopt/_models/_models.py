@@ -4,19 +4,29 @@ import copy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from binopt._models._data import Data
+from binopt._models._data import Data, quantity_key
 from binopt._models._regressor import Fit, RegressorModel
+from binopt.space import Rows, Values
+
+FAILURES = "failures"  # the key of their model
 
 
 @dataclass(frozen=True)
 class Fits:
-    """The fits to one revision of the data."""
+    """The fits to one revision of the data, in the order of its objectives and its limits."""
 
-    objective: Fit
+    objectives: list[Fit]
+    limits: list[Fit]
     failures: Fit | None  # of 1 for a failure and 0 for a success
+    by_key: dict[str, Fit]
     revision: int
+
+    @property
+    def objective(self) -> Fit:
+        return self.objectives[0]
 
 
 class Models:
@@ -24,52 +34,81 @@ class Models:
 
     A warm-started model depends on how often it was fitted. So a prediction fits a copy, and the
     copy replaces the original only if designs are then asked for on the same data.
+
+    With `models_failures`, failures have a model of their own. Otherwise each counts as worse
+    than every value.
     """
 
-    def __init__(self, model: RegressorModel, models_failures: bool) -> None:
-        # A failure either has a model of its own, or counts as worse than every value.
-        self._models = {"values": model}
-        if models_failures:
-            self._models["failures"] = model.unfitted(noisy=True)
-        self._noisy, self._n_corrections = model.noisy, 0
+    def __init__(self, template: RegressorModel, models_failures: bool) -> None:
+        self._template, self._models_failures = template, models_failures
+        self._models: dict[str, RegressorModel] = {}
+        self._stored: dict[str, Any] = {}  # caches for the models that are not made yet
+        self._n_corrections = 0
         self._latest: tuple[Fits, dict[str, RegressorModel]] | None = None
 
     def fitted(self, data: Data, *, keep: bool = False) -> Fits:
         """Return the fits to `data`. With `keep`, later fits warm-start from them."""
+        is_corrected = data.n_corrections > self._n_corrections
         if self._latest is None or self._latest[0].revision != data.revision:
             if data.failed.all():
                 raise NotFittedError("There is no model yet: no design has been told with a value.")
-            if data.n_corrections > self._n_corrections:
-                # A warm start would remember the wrong value.
-                models = {name: model.unfitted() for name, model in self._models.items()}
-            else:
-                models = self._models if keep else copy.deepcopy(self._models)
-            self._latest = _fit(models, data), models
+            # After a correction, a warm start would remember the wrong value.
+            models = {} if is_corrected else self._models if keep else copy.deepcopy(self._models)
+            self._latest = self._fit(models, {} if is_corrected else self._stored, data), models
         if keep:
             self._models, self._n_corrections = self._latest[1], data.n_corrections
+            self._stored = {} if is_corrected else self._stored
         return self._latest[0]
+
+    def predict_output(self, data: Data, name: str, rows: Rows, return_std: bool) -> Any:
+        """Predict an output that is one real number, fitting a model to it if it has none."""
+        fits = self.fitted(data).by_key
+        is_function = any(map(callable, data.goal.objectives)) and name in data.goal.names
+        sign = -1 if quantity_key(name, -1) in fits and not is_function else 1
+        if (key := f"output {name}" if is_function else quantity_key(name, sign)) not in fits:
+            values = np.array([(trial.outputs or {}).get(name, np.nan) for trial in data.told])
+            values = np.where(np.isfinite(values) & ~data.failed, values, np.nan)
+            fits[key] = self._template.unfitted().fit(data.rows, values, ~np.isnan(values))
+        return in_user_units(fits[key], sign, rows, return_std)
 
     def cache(self) -> dict[str, Any] | None:
         """Return the JSON data that a new process needs to go on as this one would."""
-        caches = {name: cache for name, model in self._models.items() if (cache := model.cache())}
-        return (
-            caches | {"n_corrections": self._n_corrections, "noisy": self._noisy}
-            if caches
-            else None
-        )
+        caches = {key: cache for key, model in self._models.items() if (cache := model.cache())}
+        state = {"n_corrections": self._n_corrections, "noisy": self._template.noisy}
+        return self._stored | caches | state if caches else None
 
     def restore(self, cache: Any) -> None:
         """Go on from what `cache` returned. One that does not suit these models is ignored."""
         is_sound = isinstance(cache, dict) and type(cache.get("n_corrections")) is int
-        if is_sound and cache.get("noisy", self._noisy) == self._noisy:
+        if is_sound and cache.get("noisy") == self._template.noisy:
             self._n_corrections = cache["n_corrections"]
-            for name, model in self._models.items():
-                if isinstance(cache.get(name), dict):
-                    model.restore(cache[name])
+            self._stored = {key: each for key, each in cache.items() if isinstance(each, dict)}
+
+    def _fit(self, models: dict[str, RegressorModel], stored: dict[str, Any], data: Data) -> Fits:
+        def model_of(key: str) -> RegressorModel:
+            if key not in models:
+                models[key] = self._template.unfitted(noisy=key == FAILURES)
+                if key in stored:
+                    models[key].restore(stored[key])
+            return models[key]
+
+        apart = data.failed & self._models_failures
+        losses = {each.key: each.losses for each in data.limits + data.objectives}
+        fits = {key: model_of(key).fit(data.rows, each, ~apart) for key, each in losses.items()}
+        return Fits(
+            [fits[each.key] for each in data.objectives],
+            [fits[each.key] for each in data.limits],
+            model_of(FAILURES).fit(data.rows, apart.astype(float)) if apart.any() else None,
+            fits,
+            data.revision,
+        )
 
 
-def _fit(models: dict[str, RegressorModel], data: Data) -> Fits:
-    apart = data.failed & ("failures" in models)
-    objective = models["values"].fit(data.rows, data.losses, ~apart)
-    failures = models["failures"].fit(data.rows, apart.astype(float)) if apart.any() else None
-    return Fits(objective, failures, data.revision)
+def in_user_units(
+    fit: Fit, sign: int, rows: Rows, return_std: bool
+) -> Values | tuple[Values, Values]:
+    """Return a fit's predictions with the user's sign, and if asked their standard deviations."""
+    if not return_std:
+        return sign * fit.predict(rows)
+    mean, std = fit.predict_with_std(rows)
+    return sign * mean, std

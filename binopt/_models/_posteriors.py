@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from binopt.space import Rows, Values
 from binopt.surrogates import Posterior
+
+ASSUMED_STD = 0.2  # of the targets, for a regressor that gives no uncertainty
 
 
 class RegressorPosterior:
@@ -12,11 +16,21 @@ class RegressorPosterior:
 
     noise = 0.0
 
-    def __init__(self, regressor: Any, targets: Values) -> None:
-        self._regressor, self.targets = regressor, targets
+    def __init__(self, regressor: Any, targets: Values, gives_std: bool) -> None:
+        self._regressor, self.targets, self._gives_std = regressor, targets, gives_std
 
     def mean_std(self, rows: Rows) -> tuple[Values, Values]:
-        return self._regressor.predict(rows, return_std=True)
+        if not len(rows):
+            return np.empty(0), np.empty(0)
+        if self._gives_std:
+            return self._regressor.predict(rows, return_std=True)
+        return np.ravel(self._regressor.predict(rows)), np.full(len(rows), ASSUMED_STD)
+
+    def warp(self, values: Values) -> Values:
+        return values
+
+    def unwarp(self, targets: Values) -> Values:
+        return targets
 
     def condition_on(self, rows: Rows) -> Self:
         """Return the same posterior, since only a new fit could change it."""
@@ -33,6 +47,7 @@ class TransformedPosterior:
     def __init__(self, inner: Posterior, transformers: Sequence[Any]) -> None:
         self._inner, self._transformers = inner, transformers
         self.targets, self.noise = inner.targets, inner.noise
+        self.warp, self.unwarp = inner.warp, inner.unwarp
 
     def mean_std(self, rows: Rows) -> tuple[Values, Values]:
         return self._inner.mean_std(self._transform(rows))

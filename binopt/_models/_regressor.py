@@ -116,10 +116,18 @@ class Fit:
     def posterior(self) -> Posterior:
         """Return the model as acquisitions take it."""
         if not self.model.is_bayesian:
-            return RegressorPosterior(self.model.regressor, self.targets.values)
+            return RegressorPosterior(
+                self.model.regressor, self.targets.values, self.model.gives_std
+            )
         *transformers, last = _steps(self.model.regressor)
         posterior = last.posterior()
         return TransformedPosterior(posterior, transformers) if transformers else posterior
+
+    def warp(self, loss: float) -> float:
+        """Return a loss on the scale of the posterior."""
+        if not np.isfinite(loss):
+            return loss
+        return float(self.posterior().warp(np.array([self.targets.transform(loss)]))[0])
 
     @property
     def gradient(self) -> Callable[[Rows], Any] | None:

@@ -29,6 +29,18 @@ class Targets:
         self._offset, self._scale = warped.mean(), warped.std() or 1.0
         self.values: Values = (warped - self._offset) / self._scale
 
+    def transform(self, value: float) -> float:
+        """Return the target that any finite value would have."""
+        inside = np.clip(value / 4, self._quarters[0], self._quarters[-1])
+        height = (
+            np.interp(inside, self._quarters, self._heights) + (value / 4 - inside) / self._unit
+        )
+        if self._log_scale and height > 0:
+            height = np.log1p(height / self._log_scale)
+        elif self._log_scale:
+            height /= self._log_scale  # the logarithm's tangent, which is defined for any value
+        return float((height - self._offset) / self._scale)
+
     def invert(self, targets: Values) -> Values:
         """Return the values that `targets` stand for."""
         heights = self._unwarp(targets)

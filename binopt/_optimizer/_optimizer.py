@@ -4,29 +4,31 @@ import itertools
 import math
 import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
 import cloudpickle
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from binopt._inputs import infer_space, read_designs
-from binopt._models import Data, Fits, estimates
+from binopt._models import Data, Fits, estimates, in_user_units
 from binopt._optimizer._parameters import (
+    GOAL,
+    SPACE,
     Default,
-    changed_goal,
-    changed_space,
     described_method,
+    edit_study,
     make_planner,
     open_study,
 )
 from binopt._optimizer._reports import NOT_GIVEN, identify, new_columns, read_reports
 from binopt._strategies import Planner
-from binopt._study import Result, Study, StudyFile, Trial
-from binopt.space import Design, Rows, Seed, Space, SpaceLike, Values
+from binopt._study import Report, Result, Study, StudyFile, Trial, check_choice
+from binopt.space import Design, Rows, Seed, Space, SpaceLike
 
 MAX_BATCH = 10_000
 SPARE_DESIGNS = 8  # added to an ask each time that another process has taken its designs first
@@ -62,8 +64,15 @@ class BinaryActiveOptimizer(BaseEstimator):
         Designs are random until this many have been told, asked for or not. "auto" is 10;
         for "gp" it is half the sites, from 10 to 24, and they vary in feature size and
         composition. It is raised, up to 24, so that every category of a factor is tried.
-    direction : {"minimize", "maximize"}, default="minimize"
-        Results always show the user's own sign.
+    objective : str, callable or a list of up to five of those, optional
+        What to optimize, where a simulator returns a dict of outputs: the name of one, or a
+        function of the dict. By default it is the number that the simulator returns.
+    direction : {"minimize", "maximize"} or a list of those, default="minimize"
+        One for all objectives, or one for each. A list without `objective` takes as many numbers
+        from the simulator. Results always show the user's own sign.
+    limits : dict, optional
+        ``{name: (low, high)}`` for outputs, inclusive, with None for no bound, on every entry of
+        an array. A trial that breaks a limit is learnt from, and never wins.
     constraints : sequence, optional
         `Count` and `Linear` from `binopt.constraints`, or any ``callable(x) -> bool``. Every
         proposal meets them. A told design that does not is learnt from, and never wins.
@@ -98,7 +107,9 @@ class BinaryActiveOptimizer(BaseEstimator):
         acquisition: str = AUTO,
         on_duplicate: str = NEXT_BEST,
         n_initial_points: int | str = AUTO,
-        direction: str = MINIMIZE,
+        objective: Any = None,
+        direction: str | Sequence[str] = MINIMIZE,
+        limits: Mapping[str, tuple[float | None, float | None]] | None = None,
         constraints: Sequence[Any] | None = None,
         noisy: bool | None = None,
         storage: str | os.PathLike[str] | None = None,
@@ -110,7 +121,9 @@ class BinaryActiveOptimizer(BaseEstimator):
         self.acquisition = acquisition
         self.on_duplicate = on_duplicate
         self.n_initial_points = n_initial_points
+        self.objective = objective
         self.direction = direction
+        self.limits = limits
         self.constraints = constraints
         self.noisy = noisy
         self.storage = storage
@@ -127,30 +140,41 @@ class BinaryActiveOptimizer(BaseEstimator):
         optimizer._study = study
         return optimizer
 
-    def ask(self, n_points: int | None = None) -> Design | list[Design]:
+    def ask(
+        self, n_points: int | None = None, *, fixed: Mapping[Any, Any] | None = None
+    ) -> Design | list[Design]:
         """Return a design to evaluate, or a list of `n_points`. Each is pending until told.
 
         No design is one that is pending, nor without noise one that is known. A list is short if
-        few designs are left.
+        few designs are left. `fixed` holds some entries at the given values, for these designs.
 
         Raises
         ------
         SpaceExhausted
             If no design is left.
         """
-        return self._designs([trial.row for trial in self.hand_out(_count(n_points))], n_points)
+        trials = self.hand_out(_count(n_points), fixed=fixed)
+        return self._designs([trial.row for trial in trials], n_points)
 
-    def suggest(self, n_points: int | None = None) -> Design | list[Design]:
+    def suggest(
+        self, n_points: int | None = None, *, fixed: Mapping[Any, Any] | None = None
+    ) -> Design | list[Design]:
         """Return what `ask` would, and change nothing."""
-        return self._designs(self._next_rows(_count(n_points), keep=False), n_points)
+        return self._designs(self._next_rows(_count(n_points), fixed, keep=False), n_points)
 
-    def hand_out(self, n: int, run: int | None = None, max_calls: float = math.inf) -> list[Trial]:
+    def hand_out(
+        self,
+        n: int,
+        run: int | None = None,
+        max_calls: float = math.inf,
+        fixed: Mapping[Any, Any] | None = None,
+    ) -> list[Trial]:
         """Do as `ask`, for a `run` of at most `max_calls` calls, and return the trials."""
         # The model works while the store is unlocked, so another process may take the same designs
         # first. That shows under the lock, and the next attempt brings spare ones.
         study, spares = self.study_, itertools.count(step=SPARE_DESIGNS)
         while True:
-            rows = self._next_rows(n + next(spares), keep=True)
+            rows = self._next_rows(n + next(spares), fixed, keep=True)
             cache = self._planner().models.cache() if study.path else None
             trials = study.hand_out(rows, min(n, len(rows)), run, max_calls, cache)
             if trials or study.n_calls >= max_calls:
@@ -174,7 +198,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         ----------
         x : design, list of designs or data frame
             Asked for or not, in any order. May be left out if `trial` is given.
-        y : float or list of float
+        y : float or dict of outputs, or for many designs a list or a data frame of those
             None, NaN or an infinity records a failure. A blank in a pandas column is not
             measured yet, and its row is left out.
         trial : int or list of int, optional
@@ -187,8 +211,9 @@ class BinaryActiveOptimizer(BaseEstimator):
         if y is NOT_GIVEN:
             raise TypeError("tell needs a value: tell(x, y) or tell(y=y, trial=number).")
         study = self.study_
-        reports = read_reports(study, x, y, trial, info)
+        reports: Sequence[Report] = read_reports(study, x, y, trial, info)
         if study.path and trial is None and not replace and len(reports) > 1:
+            reports = read_reports(self._current(), x, y, trial, info)
             reports = study.without_known(reports)
         study.record(reports, "replace" if replace else "refuse", columns=new_columns(study, x))
 
@@ -200,6 +225,13 @@ class BinaryActiveOptimizer(BaseEstimator):
     def cancel(self, x: Any = NOT_GIVEN, *, trial: ArrayLike | None = None) -> None:
         """Withdraw pending designs, by design or by number. They may be asked for again."""
         self.study_.cancel(*identify(self.study_, x, trial)[:2])
+
+    def discard(self, *, trial: ArrayLike) -> None:
+        """Set spoilt trials aside. They stay in the log, and are neither values nor failures.
+
+        Their designs may be asked for again. To undo it, tell the result with ``replace=True``.
+        """
+        self.study_.discard(identify(self.study_, NOT_GIVEN, trial)[1] or [])
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Start afresh from the designs `X` and their values `y`, and return the optimizer.
@@ -225,25 +257,43 @@ class BinaryActiveOptimizer(BaseEstimator):
         study = self._current()
         return read_designs(X, study.space, study.columns)[0]
 
-    def predict(self, X: Any, return_std: bool = False) -> Values | tuple[Values, Values]:
-        """Return the model's estimate for each design, in the user's units, and change nothing."""
-        return self.predict_rows(self.rows_of(X), return_std)
+    def predict(self, X: Any, return_std: bool = False, *, output: str | None = None) -> Any:
+        """Return the model's estimate for each design, in the user's units, and change nothing.
 
-    def predict_rows(self, rows: Rows, return_std: bool = False) -> Any:
+        Parameters
+        ----------
+        X : design, list of designs or data frame
+        return_std : bool, default=False
+            Also return the standard deviations.
+        output : str, optional
+            The output to predict. By default it is the objective, or a column for each objective.
+        """
+        return self.predict_rows(self.rows_of(X), return_std, output=output)
+
+    def predict_rows(
+        self, rows: Rows, return_std: bool = False, *, output: str | None = None
+    ) -> Any:
         """Do as `predict`, for the rows that models see."""
-        fit, sign = self.fit_models().objective, self.study_.goal.sign
-        if not return_std:
-            return sign * fit.predict(rows)
-        mean, std = fit.predict_with_std(rows)
-        return sign * mean, std
+        study, fits = self.study_, self.fit_models()
+        if output is not None:
+            check_choice("output", output, study.output_shapes)
+            return self._planner().models.predict_output(Data.of(study), output, rows, return_std)
+        pairs = zip(fits.objectives, study.goal.signs, strict=True)
+        columns = [in_user_units(fit, sign, rows, return_std) for fit, sign in pairs]
+        if len(columns) == 1:
+            return columns[0]
+        return tuple(np.stack(columns, axis=-1)) if return_std else np.stack(columns, axis=-1)
 
     def get_result(self) -> Result:
-        """Return the best design (``x``, ``fun``) and all others (``x_iters``, ``func_vals``)."""
+        """Return the best design (``x``, ``fun``) and all others (``x_iters``, ``func_vals``).
+
+        While no design keeps the limits, ``success`` is False and ``message`` has the nearest miss.
+        """
         if not self.__sklearn_is_fitted__():
             told = len(self.yi)
             cause = f"all {told} evaluations have failed" if told else "no value has been told"
             raise ValueError(f"There is no result yet: {cause}.")
-        if not (result := self.summarize()).success:
+        if not (result := self.summarize()).success and result.nearest_miss is None:
             raise ValueError(
                 "There is no result yet: no design with a value meets the constraints."
             )
@@ -254,11 +304,12 @@ class BinaryActiveOptimizer(BaseEstimator):
         study, scores = self.study_, None
         if use_model and study.needs_model:
             data = Data.of(study)
-            predicted = self.fit_models().objective.predict(data.rows)
-            scores = study.goal.sign * estimates(predicted, data.losses, data.repeats)
+            pairs = zip(self.fit_models().objectives, data.losses.T, strict=True)
+            columns = [estimates(fit.predict(data.rows), y, data.repeats) for fit, y in pairs]
+            scores = study.goal.signs * np.column_stack(columns)
         result = study.result(scores)
         if self._planners:  # making one would load the model's libraries
-            result.n_initial = min(self._planner().n_initial(study.values), result.nfev)
+            result.n_initial = min(self._planner().n_initial(Data.of(study)), result.nfev)
         return result
 
     def fit_models(self, keep: bool = False) -> Fits:
@@ -270,22 +321,31 @@ class BinaryActiveOptimizer(BaseEstimator):
         self._planner()
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, and keep the trials. The model is fitted anew when next needed."""
+        """Set parameters, and keep every trial.
+
+        Another `space` or other `constraints` change the study, also in its `storage`. A trial that
+        is then outside is learnt from, and cannot win. Another `objective`, `direction` or `limits`
+        scores every trial anew from its outputs.
+        """
         old = self.get_params(deep=False)
-        new = old | {name: value for name, value in params.items() if name in old}
-        if self._study is not None and (self.storage is not None or not self._study.trials):
-            self._study = None  # a stored one is opened, and so checked, again
-        elif self._study is not None:
+        if unknown := [name for name in params if name.partition("__")[0] not in old]:
+            raise ValueError(f"Invalid parameter {unknown[0]!r}; choose from {list(old)}.")
+        changed = params.keys() & old.keys()
+        new, study = old | {name: params[name] for name in changed}, self._study
+        if self.storage is None and study is not None and study.trials:
             if new["storage"] is not None:
                 raise ValueError(
                     "This study is in memory. To store it, make an optimizer with storage and "
                     "call its tell(old.Xi, old.yi)."
                 )
-            study = self._study
-            study.edit(changed_space(old, new, study.space), changed_goal(new, study.goal))
-            study.method = described_method(new)
-        vars(self).update(new, _planners=None)
-        return super().set_params(**{name: params[name] for name in params.keys() - old.keys()})
+            edit_study(study, old, new, changed)
+        else:
+            is_same_file = self.storage is not None and new["storage"] == self.storage
+            if is_same_file and changed & (SPACE | GOAL) and not StudyFile(new["storage"]).is_blank:
+                edit_study(Study.open(new["storage"]), old, new, changed)
+            study = None  # it is opened anew
+        self.__dict__.update(new, _study=study, _planners=None)
+        return super().set_params(**{name: params[name] for name in params.keys() - changed})
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self) and name in self._get_param_names():
@@ -366,18 +426,29 @@ class BinaryActiveOptimizer(BaseEstimator):
 
     def _planner(self) -> Planner:
         study, planners = self.study_, self._planners or {}
+        # Another process may have changed the study, and an old design may have widened its code.
+        planners = {
+            noisy: planner
+            for noisy, planner in planners.items()
+            if planner.space is study.space and planner.goal is study.goal
+        }
         if (noisy := study.is_noisy) not in planners:
             planners[noisy] = make_planner(self.get_params(deep=False), study, noisy)
             self._planners = planners
         return planners[noisy]
 
-    def _next_rows(self, n: int, keep: bool) -> Rows:
+    def _next_rows(self, n: int, fixed: Mapping[Any, Any] | None, keep: bool) -> Rows:
         study = self._current()
-        planner, data = self._planner(), Data.of(study)
+        if study.functions:
+            raise ValueError(
+                f"The study needs the Python function {study.functions[0]} to propose designs. "
+                "Open it in Python, and pass the function again."
+            )
+        space = study.space if fixed is None else study.space.fixing(fixed)
+        planner, data = self._planner(), Data.of(study, space)
         rows = planner.next_rows(data, study.pending_rows, n, len(study.trials), keep)
         if not len(rows):
-            space = study.space
-            which = "allowed" if space.constraints or space.canonical else space.size
+            which = "allowed" if space.is_constrained or space.canonical else space.size
             raise SpaceExhausted(f"All {which} designs are known or pending.")
         return rows
 

@@ -3,7 +3,7 @@
 A parameter that was not passed comes from the stored study, if there is one.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +15,7 @@ from binopt._study import Goal, Study, StudyFile
 from binopt.space import Space, as_space
 
 METHOD = list(Method._fields)
+SPACE, GOAL = {"space", "constraints"}, {"objective", "direction", "limits"}
 Parameters = Mapping[str, Any]
 
 
@@ -22,7 +23,7 @@ class Default(str):
     """A default value, which equals the same text passed by a user but can be told from it."""
 
 
-def passed(parameters: Parameters, names: list[str]) -> dict[str, Any]:
+def passed(parameters: Parameters, names: Iterable[str]) -> dict[str, Any]:
     """Return those of the named parameters that the user has set."""
     values = {name: parameters[name] for name in names}
     return {n: v for n, v in values.items() if v is not None and not isinstance(v, Default)}
@@ -35,37 +36,58 @@ def open_study(parameters: Parameters) -> Study:
         if given is None:
             raise NotFittedError("The optimizer has no space: pass one, or call fit(X, y).")
         space = as_space(given, parameters["constraints"])
-        goal = Goal(**passed(parameters, ["direction"]))
+        goal = Goal(**passed(parameters, GOAL))
         if path is None:
             return Study(space, goal)
         method, seed = passed(parameters, METHOD), parameters["random_state"]
         seed = int(seed) if isinstance(seed, Integral) else draw_seed(seed)
-        Planner(Method(**method), space, seed)  # wrong parameters must not become the study's
+        Planner(Method(**method), space, goal, seed)  # wrong parameters must not become the study's
         Study.create(path, space, goal, seed, described_method(parameters))
 
-    def complete(stored: Space, goal: Goal) -> tuple[Space, Goal]:
-        return _resumed_space(parameters, stored), changed_goal(parameters, goal)
-
-    return Study.open(path, complete)
-
-
-def changed_goal(parameters: Parameters, goal: Goal) -> Goal:
-    return Goal(**vars(goal) | passed(parameters, ["direction"]))
+    study = Study.open(path)
+    study.resume(
+        _resumed_space(parameters, study.space), _changed_goal(study.goal, passed(parameters, GOAL))
+    )
+    return study
 
 
-def changed_space(old: Parameters, new: Parameters, current: Space) -> Space:
+def edit_study(study: Study, old: Parameters, new: Parameters, changed: set[str]) -> None:
+    """Carry out a change of the parameters `changed`, or raise and change nothing."""
+    space = goal = None
+    if changed & SPACE:
+        space = _changed_space(old, new, changed, study.space)
+    elif study.path:
+        study.check_space(_resumed_space(new, study.space))
+    given = passed(new, GOAL) | {name: new[name] for name in changed & GOAL}
+    if changed & GOAL:
+        goal = _changed_goal(study.goal, given)
+    elif study.path:
+        study.check_goal(_changed_goal(study.goal, given))
+    kept = {name: part for name, part in study.method.items() if name not in changed}
+    if study.path:  # wrong parameters must not become the study's
+        Planner(_method(new, kept), space or study.space, goal or study.goal, 0)
+    study.edit(space, goal, kept | described_method(new))
+
+
+def _changed_goal(goal: Goal, given: dict[str, Any]) -> Goal:
+    current = {"objective": goal.objective, "direction": goal.direction, "limits": goal.limits}
+    return Goal(**current | given)
+
+
+def _changed_space(old: Parameters, new: Parameters, changed: set[str], current: Space) -> Space:
     """Return the space after `set_params`. Stored constraints stay unless others are given."""
-    if new["space"] is old["space"] and new["constraints"] is old["constraints"]:
-        return current
     if new["space"] is None:
-        return Space(
-            current.given_blocks, constraints=new["constraints"], canonical=current.canonical
-        )
-    if old["constraints"] is not None or new["constraints"] is not None:
+        unruled = Space.from_description(current.describe() | {"constraints": []})
+        return as_space(unruled, new["constraints"])
+    if "constraints" in changed or new["constraints"] is not None:
         return as_space(new["space"], new["constraints"])
     space = as_space(new["space"])
-    own = () if old["space"] is None else as_space(old["space"]).constraints
-    stored = [each for each in current.constraints if each not in own]
+    own = (
+        ()
+        if old["space"] is None or old["space"] is new["space"]
+        else as_space(old["space"]).constraints
+    )
+    stored = [each for each in current.constraints if each not in own and not callable(each)]
     return space if space.constraints else as_space(space, stored)
 
 
@@ -74,15 +96,22 @@ def described_method(parameters: Parameters) -> dict[str, Any]:
 
 
 def make_planner(parameters: Parameters, study: Study, noisy: bool) -> Planner:
-    own = passed(parameters, METHOD)
-    stored = {name: read_part(part) for name, part in study.method.items() if name not in own}
     seed = parameters["random_state"]
     if not isinstance(seed, Integral) and study.seed is not None:
         seed = study.seed
-    method = Method(**stored | own)
-    planner = Planner(method._replace(noisy=method.noisy or noisy), study.space, draw_seed(seed))
+    method = _method(parameters, study.method)
+    planner = Planner(
+        method._replace(noisy=method.noisy or noisy), study.space, study.goal, draw_seed(seed)
+    )
     planner.models.restore(study.model_cache)
     return planner
+
+
+def _method(parameters: Parameters, stored: dict[str, Any]) -> Method:
+    own = passed(parameters, METHOD)
+    return Method(
+        **{name: read_part(part) for name, part in stored.items() if name not in own} | own
+    )
 
 
 def draw_seed(random_state: Any) -> int:

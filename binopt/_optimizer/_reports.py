@@ -3,7 +3,7 @@
 from itertools import compress
 from typing import Any
 
-from binopt._inputs import check_same_order, read_designs, read_values, site_labels, unmeasured
+from binopt._inputs import check_same_order, read_designs, site_labels, split_results, unmeasured
 from binopt._study import Report, Study
 from binopt.space import Rows, as_plain
 
@@ -17,7 +17,7 @@ def identify(study: Study, x: Any, trial: Any) -> tuple[Rows | None, list[int] |
             raise TypeError("Say which design is meant, by x or by trial=number.")
         if hasattr(x, "loc"):
             study.refresh()  # another process may have told the first table, which names the sites
-        rows, is_one = read_designs(x, study.space, study.columns)
+        rows, is_one = read_designs(x, study.space, study.columns, study.rows_of)
         return rows, None, is_one
     numbers = as_plain(trial)
     is_one = not isinstance(numbers, list)
@@ -26,10 +26,10 @@ def identify(study: Study, x: Any, trial: Any) -> tuple[Rows | None, list[int] |
         raise ValueError("There is no trial None.")
     if x is NOT_GIVEN or x is None:
         return None, numbers, is_one
-    rows, _, _ = identify(study, x, None)
-    if rows is not None and len(rows) != len(numbers):
-        raise ValueError(f"Got {len(rows)} designs but {len(numbers)} trial numbers.")
-    return rows, numbers, is_one
+    given, _, _ = identify(study, x, None)
+    if given is not None and len(given) != len(numbers):
+        raise ValueError(f"Got {len(given)} designs but {len(numbers)} trial numbers.")
+    return given, numbers, is_one
 
 
 def read_reports(study: Study, x: Any, y: Any, trial: Any = None, info: Any = None) -> list[Report]:
@@ -37,7 +37,7 @@ def read_reports(study: Study, x: Any, y: Any, trial: Any = None, info: Any = No
     rows, numbers, is_one = identify(study, x, trial)
     n = len(numbers or []) if rows is None else len(rows)
     check_same_order(y, x=x, trial=trial, info=info)
-    results, info = read_values(y, n).tolist(), as_plain(info)
+    results, info = [y] if is_one else _results(study, y, n), as_plain(info)
     if is_one or not isinstance(info, list):
         info = [info] * n
     elif len(info) != n:
@@ -45,6 +45,14 @@ def read_reports(study: Study, x: Any, y: Any, trial: Any = None, info: Any = No
     blanks: list[Any] = [None] * n
     reports = map(Report, results, numbers or blanks, blanks if rows is None else rows, info)
     return list(compress(reports, ~unmeasured(y, n)))
+
+
+def _results(study: Study, y: Any, n: int) -> list[Any]:
+    goal = study.goal
+    if hasattr(y, "columns") and goal.objective is None and set(y.columns).isdisjoint(goal.needs):
+        y = y.to_numpy()  # the columns are the objectives, whatever they are called
+    scalars = [name for name, (shape, _) in study.output_shapes.items() if not shape]
+    return split_results(y, n, [*goal.needs, *scalars])
 
 
 def new_columns(study: Study, x: Any) -> list[Any] | None:

@@ -1,25 +1,37 @@
 """Bayesian optimization (Jones et al. 1998), the default loop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from binopt._acquisition import Acquisition, Compressed, Feasibility, Sum, as_predictor
+from binopt._acquisition import (
+    Acquisition,
+    Compressed,
+    Feasibility,
+    HypervolumeImprovement,
+    Sum,
+    as_predictor,
+)
 from binopt._models import Data, Fits
 from binopt._strategies import _policy as policy
 from binopt._strategies._parts import Rule
+from binopt._strategies._ranking import draw_starts, rank_told, told_targets
 from binopt._strategies._regions import Region, draw_tabu_region, draw_trust_region
-from binopt._strategies._search import Minimizer, draw_starts, rank_told
+from binopt._strategies._search import Minimizer
+from binopt._study import leading_indices
 from binopt.solvers import oversize
-from binopt.space import Rows, Space
+from binopt.space import Rows, Values
+from binopt.surrogates import Posterior
 
 
 @dataclass(frozen=True)
 class BayesianLoop:
-    """Minimises an acquisition on a posterior, anew for each part of a batch.
+    """Minimises an acquisition on the posteriors, anew for each part of a batch.
 
-    Each search takes the designs chosen before it as having their predicted values: the Kriging
-    believer of Ginsbourger et al. (2010).
+    The acquisition is the expected gain, times the probabilities of keeping each limit and of not
+    failing. Each search takes the designs chosen before it as having their predicted values: the
+    Kriging believer of Ginsbourger et al. (2010).
     """
 
     fits: Fits
@@ -27,36 +39,89 @@ class BayesianLoop:
     rule: Rule
 
     def propose(self, data: Data, pending: Rows, n: int, rng: np.random.Generator) -> Rows:
-        space, scores = data.space, rank_told(data, self.fits.objective)
+        space, targets = data.space, told_targets(data, self.fits)
         chosen, is_batch = pending, n + len(pending) > 1
         for size in np.bincount(np.arange(n) % policy.MAX_SEARCHES).tolist():
-            region = draw_trust_region(space, data.rows, scores, rng)
-            region = region or draw_tabu_region(space, data.rows, scores, rng)
+            scores, stall = rank_told(data, targets, self.fits.objective.model.noisy, rng)
+            region = draw_trust_region(space, data.rows, scores, stall, rng)
+            region = region or draw_tabu_region(space, data.rows, scores, stall, rng)
             starts = draw_starts(data.rows, scores, region, rng)
-            acquisition = self._acquisition(space, starts, chosen, region, rng)
-            predictor = as_predictor(acquisition, self.fits.objective.gradient)
+            leaders = starts if targets.shape[1] == 1 else _pareto_rows(data, targets, region)
+            believed = chosen[-policy.MAX_CONDITIONED :]
+            acquisition = self._acquisition(data, leaders, believed, region, rng)
+            predictor = as_predictor(acquisition, self._gradient(rng))
             rows = self.minimizer.minima(predictor, starts, data, chosen, size, is_batch, rng)
             chosen = np.vstack([chosen, rows])
         return chosen[len(pending) :]
 
     def _acquisition(
         self,
-        space: Space,
-        starts: Rows,
+        data: Data,
+        leaders: Rows,
         pending: Rows,
         region: Region | None,
         rng: np.random.Generator,
     ) -> Acquisition:
-        posterior, pending = self.fits.objective.posterior(), pending[-policy.MAX_CONDITIONED :]
-        leaders = np.vstack([space.repair(starts, rng), pending])
-        leaders = leaders[~region.excludes(leaders)] if region else leaders
-        best = posterior.mean_std(leaders)[0].min(initial=posterior.targets.max())
-        # In a large space a full margin takes so many changes that a result says little of each.
-        best -= policy.MARGIN / oversize(space) ** 2 * (rng.random() < policy.MARGIN_SHARE)
-        parts = [self.rule(posterior.condition_on(pending) if len(pending) else posterior, best)]
+        limits = []
+        for fit, limit in zip(self.fits.limits, data.limits, strict=True):
+            posterior = _believing(fit.posterior(), pending)
+            low, high = fit.warp(limit.low), fit.warp(limit.high)
+            limits.append(Feasibility(posterior, high, low))
+        parts: list[Acquisition] = list(limits)
+        # Until a design keeps the limits, keeping them is the only aim.
+        if not limits or (data.feasible & ~data.failed).any():
+            leaders = np.vstack([data.space.repair(leaders, rng), pending])
+            leaders = leaders[~region.excludes(leaders)] if region else leaders
+            for doubt in limits:
+                leaders = leaders[doubt(leaders) < policy.LEADER_DOUBT]
+            parts.append(self._gain(data, leaders, pending, rng))
         if self.fits.failures:
             failures = self.fits.failures.posterior()
             midway = (failures.targets.min() + failures.targets.max()) / 2
-            success = Feasibility(failures, midway, failures.noise, policy.SUCCESS_POWER)
-            parts = [Compressed(parts[0]), success]
+            success = Feasibility(
+                failures, midway, noise=failures.noise, power=policy.SUCCESS_POWER
+            )
+            parts = [Compressed(Sum(parts)), success]
         return Sum([*parts, region] if region else parts)
+
+    def _gain(
+        self, data: Data, leaders: Rows, pending: Rows, rng: np.random.Generator
+    ) -> Acquisition:
+        """Return the acquisition that rates an improvement on `leaders`."""
+        posteriors = [fit.posterior() for fit in self.fits.objectives]
+        front = np.column_stack([posterior.mean_std(leaders)[0] for posterior in posteriors])
+        worst = np.array([posterior.targets.max() for posterior in posteriors])
+        # In a large space a full margin takes so many changes that a result says little of each.
+        margin = policy.MARGIN / oversize(data.space) ** 2 * (rng.random() < policy.MARGIN_SHARE)
+        posteriors = [_believing(posterior, pending) for posterior in posteriors]
+        if len(posteriors) == 1:
+            return self.rule(posteriors[0], front.min(initial=worst[0]) - margin)
+        margin *= policy.PARETO_MARGIN
+        return HypervolumeImprovement(posteriors, front - margin, _reference(front, worst))
+
+    def _gradient(self, rng: np.random.Generator) -> Callable[[Rows], Rows] | None:
+        """Return the gradient of a random weighted sum of the models, if they have gradients."""
+        fits = self.fits.objectives + self.fits.limits
+        gradients = [fit.gradient for fit in fits if fit.gradient]
+        if len(gradients) < 2:
+            return next(iter(gradients), None)
+        terms = list(zip(rng.dirichlet(np.ones(len(gradients))), gradients, strict=True))
+        return lambda rows: np.sum([weight * gradient(rows) for weight, gradient in terms], axis=0)
+
+
+def _believing(posterior: Posterior, pending: Rows) -> Posterior:
+    return posterior.condition_on(pending) if len(pending) else posterior
+
+
+def _pareto_rows(data: Data, targets: Values, region: Region | None) -> Rows:
+    is_open = data.feasible & ~data.failed
+    if region and region.is_tabu:
+        is_open &= ~region.excludes(data.rows)
+    return data.rows[leading_indices(targets, is_open)]
+
+
+def _reference(front: Values, worst: Values) -> Values:
+    """Return a point a little beyond the nadir of the front (Ishibuchi et al. 2018)."""
+    if not len(front):
+        return worst
+    return front.max(axis=0) + policy.REFERENCE_SLACK * np.maximum(np.ptp(front, axis=0), 1)

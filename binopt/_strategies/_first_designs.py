@@ -22,7 +22,9 @@ class FirstDesigns:
 
     def count(self, space: Space) -> int:
         """Return how many first designs a space needs: at least enough to try every level."""
-        needs = [-(-block.n_levels // block.n_sites) for block in space.blocks if _is_factor(block)]
+        needs = [
+            -(-block.n_allowed // block.n_sites) for block in space.blocks if _is_factor(block)
+        ]
         needs.append(space.n_sites // 2 if self.patterns else 0)
         return max(policy.N_INITIAL, min(max(needs), policy.MAX_INITIAL))
 
@@ -35,7 +37,7 @@ class FirstDesigns:
         for block, sites in zip(space.blocks, space.site_slices, strict=True):
             if _is_factor(block):
                 levels[:, sites] = _least_used(block, known[:, sites], len(levels), rng)
-            elif self.patterns and isinstance(block, Categorical) and block.n_levels > 1:
+            elif self.patterns and isinstance(block, Categorical) and block.n_allowed > 1:
                 for design in levels:
                     design[sites] = _smooth_field(block, rng)
         return space.repair(space.encode(space.rules.coarsen(levels, rng)), rng)
@@ -45,7 +47,7 @@ def _is_factor(block: Block) -> bool:
     """Tell whether a block is a few separate choices, rather than a pattern."""
     is_small = block.n_sites < policy.LEAST_PATTERN_SITES
     return isinstance(block, Categorical) and (
-        is_small or block.n_levels > policy.MAX_PATTERN_LEVELS
+        is_small or block.n_allowed > policy.MAX_PATTERN_LEVELS
     )
 
 
@@ -55,6 +57,7 @@ def _least_used(block: Block, known: Levels, n: int, rng: np.random.Generator) -
     Among those, a level that has been used least in the whole block comes first.
     """
     counts = np.array([np.bincount(site, minlength=block.n_levels) for site in known.T.astype(int)])
+    counts = counts[:, : block.n_allowed]  # without the categories that only old trials have
     totals, levels = counts.sum(axis=0), np.empty((n, block.n_sites), dtype=int)
     for design, site in np.ndindex(levels.shape):
         level = np.lexsort([rng.random(len(totals)), totals, counts[site]])[0]
@@ -66,7 +69,7 @@ def _least_used(block: Block, known: Levels, n: int, rng: np.random.Generator) -
 
 def _smooth_field(block: Block, rng: np.random.Generator) -> Levels:
     """Give each site the category whose blurred random field is highest there."""
-    noise = rng.normal(size=(block.n_levels, *block.shape))
+    noise = rng.normal(size=(block.n_allowed, *block.shape))
     blur = [0] + [rng.uniform(0, policy.MAX_BLUR)] * len(block.shape)
     fields = scipy.ndimage.gaussian_filter(noise, blur).reshape(len(noise), -1)
     fields -= fields.mean(axis=1, keepdims=True)

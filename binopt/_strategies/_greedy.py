@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from binopt._models import Data, Fits
-from binopt._strategies._search import Minimizer, draw_starts, rank_told
+from binopt._strategies._ranking import draw_starts, rank_told, told_targets
+from binopt._strategies._search import Minimizer
 from binopt.space import Rows
 
 
@@ -18,5 +19,6 @@ class GreedyLoop:
 
     def propose(self, data: Data, pending: Rows, n: int, rng: np.random.Generator) -> Rows:
         fit, is_batch = self.fits.objective, n + len(pending) > 1
-        starts = draw_starts(data.rows, rank_told(data, fit), None, rng)
+        scores, _ = rank_told(data, told_targets(data, self.fits), fit.model.noisy, rng)
+        starts = draw_starts(data.rows, scores, None, rng)
         return self.minimizer.minima(fit.model.regressor, starts, data, pending, n, is_batch, rng)

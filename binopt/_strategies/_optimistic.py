@@ -7,8 +7,9 @@ import numpy as np
 from binopt._acquisition import Sum, as_predictor
 from binopt._models import Data, Fits
 from binopt._strategies._parts import Rule
+from binopt._strategies._ranking import draw_starts, rank_told, told_targets
 from binopt._strategies._regions import draw_tabu_region
-from binopt._strategies._search import Minimizer, draw_starts, rank_told
+from binopt._strategies._search import Minimizer
 from binopt.space import Rows
 
 
@@ -22,8 +23,8 @@ class OptimisticLoop:
 
     def propose(self, data: Data, pending: Rows, n: int, rng: np.random.Generator) -> Rows:
         fit, is_batch = self.fits.objective, n + len(pending) > 1
-        scores = rank_told(data, fit)
-        region = draw_tabu_region(data.space, data.rows, scores, rng)
+        scores, stall = rank_told(data, told_targets(data, self.fits), fit.model.noisy, rng)
+        region = draw_tabu_region(data.space, data.rows, scores, stall, rng)
         starts = draw_starts(data.rows, scores, region, rng)
         gain = self.rule(fit.posterior(), scores.min())
         predictor = as_predictor(Sum([gain, region]) if region else gain, fit.gradient)

@@ -44,19 +44,39 @@ AUTO_SURROGATES = "gp", "cnn"
 
 
 def make_parts(
-    surrogate: Any, acquisition: str, solver: Any, space: Space, seed: int, noisy: bool
+    surrogate: Any,
+    acquisition: str,
+    solver: Any,
+    space: Space,
+    seed: int,
+    noisy: bool,
+    is_plain: bool = True,
 ) -> tuple[RegressorModel, str, Any]:
-    """Return a model, the name of an acquisition and a solver, or say why they do not fit."""
+    """Return a model, the name of an acquisition and a solver, or say why they do not fit.
+
+    A goal `is_plain` if it has one objective and no limits, so that one model is all there is.
+    """
     if isinstance(surrogate, str):
         check_choice("surrogate", surrogate, ["auto", *SURROGATES])
         if surrogate == "auto":
             for name in AUTO_SURROGATES[:-1]:
                 with suppress(ValueError):
-                    return make_parts(name, acquisition, solver, space, seed, noisy)
+                    return make_parts(name, acquisition, solver, space, seed, noisy, is_plain)
             surrogate = AUTO_SURROGATES[-1]
         surrogate = getattr(surrogates, SURROGATES[surrogate])()
     model = RegressorModel.prepared(surrogate, space, seed, noisy)
-    acquisition = _choose_acquisition(acquisition, model)
+    if is_plain or acquisition != "auto":
+        acquisition = _choose_acquisition(acquisition, model)
+    if not is_plain and acquisition == "mean":
+        raise ValueError(
+            'acquisition="mean" cannot weigh limits or several objectives. Use acquisition="auto".'
+        )
+    if not is_plain and isinstance(solver, solvers.DimodSolver):
+        raise ValueError(
+            "With limits or several objectives the acquisition is no QUBO, as DimodSolver needs. "
+            'Use solver="auto".'
+        )
+    acquisition = "ei" if acquisition == "auto" else acquisition
     return model, acquisition, _make_solver(solver, model, acquisition, space)
 
 
@@ -110,7 +130,7 @@ def _make_solver(solver: Any, model: RegressorModel, acquisition: str, space: Sp
     if isinstance(solver, str):
         check_choice("solver", solver, ["auto", *SOLVERS])
         if solver == "auto":
-            is_quadratic = isinstance(model.regressor, Quadratic)
+            is_quadratic = isinstance(predictor, Quadratic)
             solver = "annealing" if is_quadratic else "ibo" if gradient else "climbing"
         solver = getattr(solvers, SOLVERS[solver])()
     if isinstance(solver, type) or not hasattr(solver, "solve"):

@@ -14,10 +14,10 @@ from binopt._strategies._first_designs import FirstDesigns
 from binopt._strategies._greedy import GreedyLoop
 from binopt._strategies._optimistic import OptimisticLoop
 from binopt._strategies._parts import RULES, make_parts
-from binopt._strategies._repeats import Confirmation
+from binopt._strategies._repeats import Confirmation, with_repeats
 from binopt._strategies._search import Minimizer
-from binopt._study import check_choice
-from binopt.space import NoFeasibleDesign, Rows, Space, Values
+from binopt._study import Goal, check_choice
+from binopt.space import NoFeasibleDesign, Rows, Space
 
 
 class Method(NamedTuple):
@@ -34,12 +34,19 @@ class Method(NamedTuple):
 class Planner:
     """A checked method: first designs, then one of the loops, and random designs for the rest."""
 
-    def __init__(self, method: Method, space: Space, seed: int) -> None:
+    def __init__(self, method: Method, space: Space, goal: Goal, seed: int) -> None:
         check_choice("on_duplicate", method.on_duplicate, ["next_best", "random"])
         check_choice("noisy", method.noisy, [False, True])
-        self._seed, self._noisy = seed, method.noisy
+        self.space, self.goal, self._seed, self._noisy = space, goal, seed, method.noisy
+        self._is_plain = goal.n_objectives == 1 and not goal.limits
         model, self._acquisition, self.solver = make_parts(
-            method.surrogate, method.acquisition, method.solver, space, seed, method.noisy
+            method.surrogate,
+            method.acquisition,
+            method.solver,
+            space,
+            seed,
+            method.noisy,
+            self._is_plain,
         )
         self._minimizer = Minimizer(self.solver, method.on_duplicate == "next_best")
         self._is_bayesian = model.is_bayesian and self._acquisition != "mean"
@@ -48,33 +55,47 @@ class Planner:
         is_auto = method.n_initial_points == "auto"
         self._first = FirstDesigns(patterns=self._is_bayesian and is_auto)
         n_initial = self._first.count(space) if is_auto else method.n_initial_points
-        self._n_initial = check_scalar(n_initial, "n_initial_points", Integral, min_val=0)
+        check_scalar(n_initial, "n_initial_points", Integral, min_val=0)
+        self._n_initial = min(n_initial, space.size) if is_auto else n_initial
 
-    def n_initial(self, losses: Values) -> int:
+    def n_initial(self, data: Data) -> int:
         """Return how many results a model waits for: the first designs, and two outcomes."""
-        is_other = (losses != losses[:1]) & ~(np.isnan(losses) & np.isnan(losses[:1]))
+        outcomes = np.column_stack([data.losses, *(limit.losses for limit in data.limits)])
+        outcomes = np.nan_to_num(outcomes, nan=np.inf)
+        is_other = (outcomes != outcomes[:1]).any(axis=1)
         return max(self._n_initial, int(np.append(is_other, True).argmax()) + 1)
 
     def next_rows(self, data: Data, pending: Rows, n: int, n_trials: int, keep: bool) -> Rows:
         """Return `n` rows to evaluate, or all that are left. `keep` is as in `Models.fitted`."""
         # The random numbers depend only on these counts, so a look at a study changes nothing.
         rng = np.random.default_rng([self._seed, n_trials, len(data.rows)])
-        space, repeats = data.space, data.rows[:0]
-        strategy: Strategy = self._first
-        if len(data.taken) < space.size and len(data.rows) >= self.n_initial(data.losses):
-            fits = self.models.fitted(data, keep=keep)
-            strategy = self._loop(fits)
-            if self._noisy:
-                repeats = Confirmation(fits).propose(data, pending, n, rng)
-        rows, n = data.rows[:0], n - len(repeats)
-        with suppress(NoFeasibleDesign):  # `top_up` may still find one near the known designs
-            rows = strategy.propose(data, np.vstack([pending, repeats]), n, rng) if n else rows
-        rows = rows[space.feasible(rows)]
-        rows = rows[space.first_new(rows, len(rows), data.taken)]
-        return np.vstack([repeats, space.top_up(rows, n, data.taken, rng, data.rows)])
+        if len(data.rows) < self.n_initial(data):
+            return _new_rows(self._first, data, pending, n, rng)
+        fits = self.models.fitted(data, keep=keep)
+        if not self._noisy:
+            return _new_rows(self._loop(fits), data, pending, n, rng)
+        confirmed = Confirmation(fits).propose(data, pending, n, rng)
+        pending, n = np.vstack([pending, confirmed]), n - len(confirmed)
+        rows = _new_rows(self._loop(fits), data, pending, n, rng) if n else confirmed[:0]
+        if self._is_bayesian:
+            rows = with_repeats(data, fits, rows, pending, n)
+        return np.vstack([confirmed, rows])
 
     def _loop(self, fits: Fits) -> Strategy:
         if self._acquisition == "mean":
             return GreedyLoop(fits, self._minimizer)
-        loop = BayesianLoop if self._is_bayesian else OptimisticLoop
+        loop = BayesianLoop if self._is_bayesian or not self._is_plain else OptimisticLoop
         return loop(fits, self._minimizer, RULES[self._acquisition])
+
+
+def _new_rows(
+    strategy: Strategy, data: Data, pending: Rows, n: int, rng: np.random.Generator
+) -> Rows:
+    """Return the strategy's rows that are allowed and new, filled up with random ones."""
+    space, rows = data.space, data.rows[:0]
+    if space.is_constrained or len(data.taken) < space.size:
+        with suppress(NoFeasibleDesign):  # `top_up` may still find one near the known designs
+            rows = strategy.propose(data, pending, n, rng)
+    rows = rows[space.feasible(rows)]
+    rows = rows[space.first_new(rows, len(rows), data.taken)]
+    return space.top_up(rows, n, data.taken, rng, data.rows)

@@ -20,6 +20,13 @@ MARGIN, MARGIN_SHARE = 0.25, 0.7
 # power of the probability of success offsets that.
 SUCCESS_POWER = 16.0
 
+# Limits and several objectives
+LEADER_DOUBT = (
+    1.0  # −log of the least probability of keeping a limit, for a design to count as best
+)
+PARETO_MARGIN = 0.2  # as a share of `MARGIN`
+REFERENCE_SLACK = 0.1  # as a share of the front's extent
+
 # Batches
 MAX_SEARCHES = 8  # for one batch
 SPARE_CANDIDATES = 128  # rows beyond a batch, from which to choose distant ones
@@ -39,4 +46,6 @@ TABU_RADII = 0.3, 0.7  # as a share of the distance between random designs
 TABU_STOP, TABU_MAX_CENTERS = 0.4, 8  # the number of regions is geometric, with this probability
 
 # Repeats under noise
+N_REPEATABLE = 8  # leading designs
+LEAST_REPEAT_WORTH = 1e-4  # in standard deviations of the targets
 MAX_CONFIRMATIONS = 3  # measurements of an outlier; the median of three survives one faulty value

@@ -32,25 +32,28 @@ class Region:
         return is_inside == self.is_tabu
 
     def __call__(self, rows: Rows) -> Values:
-        return PENALTY * self.excludes(rows)
+        return np.where(self.excludes(rows), PENALTY, 0.0)
 
 
 def draw_trust_region(
-    space: Space, rows: Rows, scores: Values, rng: np.random.Generator
+    space: Space, rows: Rows, scores: Values, stall: int, rng: np.random.Generator
 ) -> Region | None:
     """Return, for some searches, the designs within a move or two of the best."""
-    if _stall(space, scores) < policy.TRUST_PATIENCE or rng.random() >= policy.TRUST_SHARE:
+    if _scaled(stall, space) < policy.TRUST_PATIENCE or rng.random() >= policy.TRUST_SHARE:
         return None
     latest_best = np.flatnonzero(scores == scores.min())[-1:]  # so as to move across a plateau
     radius = (1.5 + (rng.random() < policy.TRUST_WIDE_SHARE)) * space.move_size
-    return Region(space, rows[latest_best], radius, is_tabu=False)
+    center = rows[latest_best]
+    if not space.feasible(center)[0] and not len(center := space.repair(center, rng)):
+        return None
+    return Region(space, center, radius, is_tabu=False)
 
 
 def draw_tabu_region(
-    space: Space, rows: Rows, scores: Values, rng: np.random.Generator
+    space: Space, rows: Rows, scores: Values, stall: int, rng: np.random.Generator
 ) -> Region | None:
     """Return, for some searches, the surroundings of the best few distant designs."""
-    odds = 1 - policy.TABU_PATIENCE / max(_stall(space, scores), 1)
+    odds = 1 - policy.TABU_PATIENCE / max(_scaled(stall, space), 1)
     if rng.random() >= min(policy.TABU_MAX_SHARE, odds):
         return None
     share, probes = rng.uniform(*policy.TABU_RADII), space.sample(N_PROBES, rng)
@@ -66,6 +69,6 @@ def draw_tabu_region(
     return Region(space, np.array(centers), radius, is_tabu=True)
 
 
-def _stall(space: Space, scores: Values) -> float:
+def _scaled(stall: int, space: Space) -> float:
     """Return the evaluations since the last improvement, scaled down in a large space."""
-    return (len(scores) - 1 - int(scores.argmin())) / oversize(space) ** 2
+    return stall / oversize(space) ** 2

@@ -12,17 +12,20 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 APPLICATION_ID = int.from_bytes(b"bino")
-FORMAT = 1
+FORMAT = 2
 LOCK_TIMEOUT = 600  # seconds to wait for another process's lock
-FIELDS = "trial, row, state, value, error, info, asked_at, told_at, run"
-SCHEMA = [
+FIELDS = "trial, design, state, value, outputs, error, broken_rule, info, asked_at, told_at, run"
+FORMAT_1_FIELDS = "trial, row, state, value, error, info, asked_at, told_at, run"
+NOTES_SCHEMA = [
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
     "CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL, checksum INTEGER NOT NULL)",
+]
+LOG_SCHEMA = [
+    f"PRAGMA user_version = {FORMAT}",
     """CREATE TABLE log (
-        entry INTEGER PRIMARY KEY, trial INTEGER NOT NULL, row TEXT NOT NULL, state TEXT NOT NULL,
-        value REAL, error TEXT, info TEXT, asked_at REAL, told_at REAL, run INTEGER,
-        checksum INTEGER NOT NULL
+        entry INTEGER PRIMARY KEY, trial INTEGER NOT NULL, design TEXT NOT NULL,
+        state TEXT NOT NULL, value, outputs TEXT, error TEXT, broken_rule TEXT, info TEXT,
+        asked_at REAL, told_at REAL, run INTEGER, checksum INTEGER NOT NULL
     )""",
     f"""CREATE VIEW trials AS SELECT {FIELDS} FROM log
         WHERE entry IN (SELECT max(entry) FROM log GROUP BY trial) ORDER BY trial""",
@@ -39,8 +42,8 @@ class Damaged(Exception):
 class Transaction:
     """The tables of a study, while it is locked."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: sqlite3.Connection, version: int = FORMAT) -> None:
+        self._connection, self.version = connection, version
 
     def check_structure(self) -> None:
         (verdict,) = self._connection.execute("PRAGMA quick_check(1)").fetchone()
@@ -62,11 +65,12 @@ class Transaction:
         self._connection.executemany("REPLACE INTO notes VALUES (?, ?, ?)", _with_checksums(pairs))
 
     def entries(self, start: int) -> list[Sequence[Any]]:
-        """Return the `FIELDS` of the log's entries from number `start` on."""
+        """Return the log's entries from number `start` on, with the fields of its format."""
         (last,) = self._connection.execute("SELECT coalesce(max(entry), -1) FROM log").fetchone()
         if last + 1 < start:
             raise Damaged("it has lost entries since it was opened")
-        query = f"SELECT entry, {FIELDS}, checksum FROM log WHERE entry >= ? ORDER BY entry"
+        fields = FIELDS if self.version == FORMAT else FORMAT_1_FIELDS
+        query = f"SELECT entry, {fields}, checksum FROM log WHERE entry >= ? ORDER BY entry"
         records = self._connection.execute(query, [start]).fetchall()
         for expected, record in enumerate(records, start):
             if record[0] != expected or _checksum(record[:-1]) != record[-1]:
@@ -76,8 +80,15 @@ class Transaction:
     def append(self, start: int, entries: Iterable[Sequence[Any]]) -> None:
         records = ((number, *fields) for number, fields in enumerate(entries, start))
         self._connection.executemany(
-            f"INSERT INTO log VALUES ({'?, ' * 10}?)", _with_checksums(records)
+            f"INSERT INTO log VALUES ({'?, ' * 12}?)", _with_checksums(records)
         )
+
+    def rewrite_log(self, entries: Iterable[Sequence[Any]]) -> None:
+        """Replace the log of an earlier format by one of this format."""
+        for statement in ["DROP VIEW trials", "DROP TABLE log", *LOG_SCHEMA]:
+            self._connection.execute(statement)
+        self.version = FORMAT
+        self.append(0, entries)
 
 
 class StudyFile:
@@ -109,7 +120,7 @@ class StudyFile:
             if not self.is_blank:  # another process was first
                 connection.rollback()
                 return False
-            for statement in SCHEMA:
+            for statement in NOTES_SCHEMA + LOG_SCHEMA:
                 connection.execute(statement)
             Transaction(connection).set_notes(notes)
             return True
@@ -135,7 +146,7 @@ class StudyFile:
                 f"{self.name} is of format {version}, from a newer binopt; this one reads format "
                 f"{FORMAT}."
             )
-        return Transaction(connection)
+        return Transaction(connection, version)
 
     def _transact(self, work: Callable[[sqlite3.Connection], T], lock: str, mode: str = "rw") -> T:
         uri = f"{sqlite_uri(self.path)}?mode={mode}"

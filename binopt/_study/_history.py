@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from binopt._inputs import Shapes
+from binopt._study._goal import Goal
 from binopt._study._index import Index
-from binopt._study._noise import group_indices
-from binopt._study._trial import Trial
+from binopt._study._noise import group_indices, repeat_means
+from binopt._study._trial import Trial, new_trials
 from binopt.space import Rows, Space, Values
 
 
@@ -20,8 +22,8 @@ class History:
     each change, so a change is made in full or not at all, even on Ctrl-C.
     """
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
+    def __init__(self, space: Space, goal: Goal) -> None:
+        self.space, self.goal = space, goal
         self.log: list[Trial] = []
         self._index: Index | None = None
 
@@ -33,6 +35,11 @@ class History:
             index.add(entry)
         self._index = index
         return index
+
+    @property
+    def functions(self) -> list[str]:
+        """The Python functions that the study needs, and that this process lacks."""
+        return []
 
     @property
     def trials(self) -> list[Trial]:
@@ -51,27 +58,76 @@ class History:
 
     @property
     def values(self) -> Values:
-        """The told values, with NaN for a failure."""
-        return self._now.column("values", lambda told: np.array([trial.value for trial in told]))
+        """The told values, with NaN for a failure; a column for each, with several objectives."""
+        return self.value_table[:, 0] if self.goal.n_objectives == 1 else self.value_table
+
+    @property
+    def value_table(self) -> Values:
+        """The told values as (trials, objectives)."""
+
+        def compute(told: list[Trial]) -> Values:
+            table = np.empty((len(told), self.goal.n_objectives))
+            for values, trial in zip(table, told, strict=True):
+                values[:] = trial.value
+            return table
+
+        return self._now.column("values", compute)
+
+    @property
+    def output_shapes(self) -> Shapes:
+        """The shape of each output, and whether it is complex."""
+        return self._now.shapes
+
+    @property
+    def extremes(self) -> Values:
+        """The least and the greatest entry of each limited output, as (trials, limits, 2)."""
+
+        def compute(told: list[Trial]) -> Values:
+            table = np.full((len(told), len(self.goal.limits), 2), np.nan)
+            for index, trial in enumerate(told if self.goal.limits else ()):
+                if trial.state == "complete":
+                    table[index] = self.goal.extremes(trial.outputs or {})
+            return table
+
+        return self._now.column("extremes", compute)
+
+    @property
+    def excess(self) -> Values:
+        """By how much each told trial, or the mean of its repeats, breaks each limit."""
+        means = repeat_means(self.extremes, self.repeats)
+        return np.maximum(self.goal.excess(self.extremes), self.goal.excess(means))
+
+    @property
+    def violation(self) -> Values:
+        """The sum of a trial's `excess`, with each limit in units of its output's range."""
+        finite = np.where(np.isfinite(self.extremes), self.extremes / 2, np.nan)
+        spans = np.fmax.reduce(finite, (0, 2), initial=-np.inf)
+        spans -= np.fmin.reduce(finite, (0, 2), initial=np.inf)
+        return (self.excess / np.where(spans > 0, spans, 1)).sum(axis=1)
 
     @property
     def broken_rules(self) -> NDArray[np.object_]:
         """For each told design, a rule of the space that it breaks, or None."""
-        return self._now.column(
-            "rules", lambda told: np.array(self.space.broken_rules(self._rows_of(told)), object)
-        )
+
+        def compute(told: list[Trial]) -> NDArray[np.object_]:
+            rules = self.space.broken_rules(self._rows_of(told))
+            if self.functions:
+                rules = [rule or trial.broken_rule for rule, trial in zip(rules, told, strict=True)]
+            return np.array(rules, object)
+
+        return self._now.column("rules", compute)
 
     @property
     def feasible(self) -> NDArray[np.bool_]:
-        """Whether each told design may win."""
-        return ~self.broken_rules.astype(bool)
+        """Whether each told trial keeps the space's rules and the goal's limits."""
+        return ~(self.broken_rules.astype(bool) | self.excess.any(axis=1))
 
     @property
     def repeats(self) -> list[list[int]]:
         """For each design with several values, their indices among the told."""
-        if len(self.taken) == len(self.told) + len(self._now.pending):
+        if len(self.taken) == len(self.told) + len(self._now.pending) + self._now.n_unusable:
             return []
-        groups = group_indices((trial.class_key for trial in self.told), self.values)
+        groups = group_indices((trial.class_key for trial in self.told), self.value_table[:, 0])
         return [group for group in groups if len(group) > 1]
 
     @property
@@ -114,8 +170,27 @@ class History:
     def _rows_of(self, trials: Sequence[Trial]) -> Rows:
         return np.array([trial.row for trial in trials]).reshape(-1, self.space.n_columns)
 
+    def rows_of(self, site_values: Sequence[Sequence[Any]]) -> Rows:
+        """Return the rows of designs that may lie outside the space, widening its code for them."""
+        self._widen(site_values)
+        return self.space.rows_of(site_values)
+
+    def _widen(self, site_values: Sequence[Sequence[Any]]) -> None:
+        if (wider := self.space.including(site_values)) is not self.space:
+            self._recode(wider)
+
+    def _recoded(self, space: Space) -> tuple[Space, list[Trial]]:
+        """Return `space`, widened to code every design of the log, and the log in that code."""
+        if not self.log:
+            return space, []
+        site_values = self.space.values_of(self._rows_of(self.log))
+        space = space.including(site_values)
+        pairs = zip(self.log, new_trials(space.rows_of(site_values), space), strict=True)
+        return space, [
+            replace(entry, row=new.row, key=new.key, class_key=new.class_key)
+            for entry, new in pairs
+        ]
+
     def _recode(self, space: Space, **attributes: Any) -> None:
-        """Go on in another space, and set `attributes` in the same step."""
-        keyed = zip(self.log, space.class_keys(self._rows_of(self.log)), strict=True)
-        log = [replace(entry, class_key=class_key) for entry, class_key in keyed]
-        vars(self).update(attributes, space=space, log=log, _index=None)
+        space, log = self._recoded(space)
+        vars(self).update(attributes, space=space, log=log, _index=None)  # in one step

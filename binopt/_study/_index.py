@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from binopt._inputs import Shapes, add_shapes
 from binopt._study._trial import Trial
 
 
@@ -19,18 +20,29 @@ class Index:
         self.pending: dict[int, Trial] = {}
         self.pending_by_key: dict[bytes, list[int]] = {}
         self.taken: set[bytes] = set()
-        self.n_complete = self.n_calls = 0
+        self.n_complete = self.n_unusable = self.n_calls = 0
         self.n_additions = self.n_corrections = 0  # to the told trials
         self._told: dict[int, Trial] = {}
         self._told_list: list[Trial] | None = []
         self._n_holders: Counter[bytes] = Counter()  # trials, for each class key in `taken`
         self._columns: dict[str, NDArray[Any]] = {}
+        self._shapes: Shapes = {}
+        self._n_shaped = 0
 
     @property
     def told(self) -> list[Trial]:
         if self._told_list is None:
             self._told_list = list(self._told.values())
         return self._told_list
+
+    @property
+    def shapes(self) -> Shapes:
+        """The shapes of the outputs of the complete trials."""
+        for trial in self.told[self._n_shaped :]:
+            if trial.state == "complete":
+                add_shapes(self._shapes, trial.outputs or {})
+        self._n_shaped = len(self.told)
+        return self._shapes
 
     def column(self, name: str, compute: Callable[[list[Trial]], NDArray[Any]]) -> NDArray[Any]:
         """Return ``compute(told)``, read-only. Only trials told since the last call are passed."""
@@ -55,10 +67,11 @@ class Index:
         self.n_entries += 1
 
     def _count(self, trial: Trial, step: int) -> None:
-        if trial.state == "cancelled":
-            return
+        self.n_calls += step * (trial.run is not None and trial.state != "cancelled")
+        if trial.state in ("cancelled", "discarded"):
+            return  # and so its design may be asked for again
         self.n_complete += step * (trial.state == "complete")
-        self.n_calls += step * (trial.run is not None)
+        self.n_unusable += step * (trial.state == "unusable")
         self._n_holders[trial.class_key] += step
         if self._n_holders[trial.class_key]:
             self.taken.add(trial.class_key)
@@ -78,7 +91,7 @@ class Index:
     def _track_told(self, trial: Trial) -> None:
         if trial.number in self._told:
             self.n_corrections += 1
-            self._told_list, self._columns = None, {}
+            self._told_list, self._columns, self._shapes, self._n_shaped = None, {}, {}, 0
         elif trial.is_told:
             self.n_additions += 1
             if self._told_list is not None:

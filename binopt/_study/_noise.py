@@ -25,8 +25,9 @@ def repeat_means(values: Values, repeats: list[list[int]]) -> Values:
     """Return the values, with those of each group of `repeats` replaced by their mean."""
     means = values.copy()
     for group in repeats:
-        if values[group].min() < values[group].max():
-            means[group] = np.sum(values[group] / len(group))  # which cannot overflow
+        own = values[group]
+        mean = np.sum(own / len(own), axis=0)  # which cannot overflow
+        means[group] = np.where((own == own[0]).all(axis=0), own[0], mean)
     return means
 
 

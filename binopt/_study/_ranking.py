@@ -8,10 +8,19 @@ from binopt.space import Rows, Space, Values
 CHUNK_SIZE = 128  # designs that are compared with each other at a time
 
 
-def best_index(losses: Values, feasible: NDArray[np.bool_]) -> int | None:
-    """Return the index of the first feasible design with the least loss, if any has one."""
-    indices = np.flatnonzero(feasible & ~np.isnan(losses))
-    return int(indices[losses[indices].argmin()]) if len(indices) else None
+def leading_indices(losses: Values, feasible: NDArray[np.bool_]) -> list[int]:
+    """Return the feasible rows of `losses` that no other dominates, by their first column.
+
+    That is the Pareto set; with one column, it is the first row with the least loss.
+    """
+    indices = np.flatnonzero(feasible & ~np.isnan(losses[:, 0]))
+    if losses.shape[1] == 1 or not len(indices):
+        return [int(indices[losses[indices, 0].argmin()])] if len(indices) else []
+
+    from moocore import is_nondominated
+
+    indices = indices[is_nondominated(losses[indices], keep_weakly=True)]
+    return indices[np.argsort(losses[indices, 0], kind="stable")].tolist()
 
 
 def first_apart(space: Space, rows: Rows, n: int, min_distance: float) -> list[int]:

@@ -17,7 +17,7 @@ def check_choice(parameter: str, value: Any, choices: Collection[Any]) -> None:
 def functions_in(description: dict[str, Any]) -> list[str]:
     """Return the names of a space's Python functions, which is all that a study keeps of them."""
     names = [each["name"] for each in description.get("constraints", []) if "name" in each]
-    return names + ([description["canonical"]] if "canonical" in description else [])
+    return names + [description[name] for name in ("canonical", "repair") if name in description]
 
 
 def check_space(study: str, stored: dict[str, Any], given: dict[str, Any]) -> None:
@@ -25,8 +25,8 @@ def check_space(study: str, stored: dict[str, Any], given: dict[str, Any]) -> No
     stored = Space.normalize_description(stored)
     if missing := _lacking(functions_in(stored), functions_in(given)):
         raise ValueError(
-            f"{study} was started with the Python function {missing[0]}, as a constraint or as "
-            "canonical. To go on, pass it again, in Python and under that name."
+            f"{study} was started with the Python function {missing[0]}, as a constraint, repair "
+            "or canonical. To go on, pass it again, in Python and under that name."
         )
     # The order of constraints means nothing.
     old, new = (each.get("constraints", []) for each in (stored, given))
@@ -40,8 +40,11 @@ def check_space(study: str, stored: dict[str, Any], given: dict[str, Any]) -> No
 
 def check_same(study: str, name: str, stored: Any, given: Any) -> None:
     if difference := _difference(name, stored, given):
-        advice = f' To open it, pass {name}="{stored}".' if isinstance(stored, str) else ""
-        raise ValueError(f"{study} was started with another {name}: {difference}.{advice}")
+        raise ValueError(f"{study} has another {name}: {difference}. {how_to_change(name)}")
+
+
+def how_to_change(name: str) -> str:
+    return f"To change the study on purpose, call set_params({name}=...) on the optimizer."
 
 
 def _lacking(items: list[Any], others: list[Any]) -> list[Any]:

@@ -2,167 +2,126 @@
 
 import logging
 import math
-import os
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from binopt._inputs import read_value
-from binopt._study._file import Damaged, StudyFile, Transaction
+from binopt._inputs import OutputError, read_outputs, readable_outputs
+from binopt._study._file import Transaction
 from binopt._study._goal import Goal
-from binopt._study._history import History
 from binopt._study._matching import by_numbers, check_designs, undo_rounding
 from binopt._study._noise import repeat_means, shows_noise
-from binopt._study._records import from_records, to_record
 from binopt._study._runs import DIGITS, RunLock, is_dead, remove_dead_locks
-from binopt._study._settings import check_same, check_space, functions_in
-from binopt._study._telling import IfTold, Telling
+from binopt._study._settings import functions_in
+from binopt._study._store import Store
+from binopt._study._telling import IfTold, Telling, scored, unusable
 from binopt._study._trial import Report, Trial, new_trials
 from binopt.space import Rows, Space, Values
 
 if TYPE_CHECKING:
     from binopt._study._result import Result
 
-Plan = Callable[[], list[Trial]]  # reads the history, and returns the entries to add to its log
 MAX_NAMED = 10  # trials in one message
 logger = logging.getLogger("binopt")
 
 
-class Study(History):
-    """The trials of one problem with its goal, in memory or in a file that processes may share.
-
-    With a file, an entry reaches memory only once it is on the disk.
-    """
+class Study(Store):
+    """The trials of one problem with its goal, in memory or in a file that processes may share."""
 
     def __init__(self, space: Space, goal: Goal) -> None:
-        super().__init__(space)
-        self.goal = goal
-        self.file: StudyFile | None = None
-        self._notes: dict[str, Any] = {}  # as in the file's table of that name
-        self._unsaved: dict[str, Any] = {}  # notes that are written with the next entry
+        super().__init__(space, goal)
         self._matched: set[int] = set()  # the trials that `without_known` must not match again
-
-    @staticmethod
-    def create(
-        path: str | os.PathLike[str], space: Space, goal: Goal, seed: int, method: dict[str, Any]
-    ) -> bool:
-        """Start a stored study, and return False if there is a file already."""
-        notes = {"space": space.describe(), "direction": goal.direction}
-        notes |= {"id": secrets.token_hex(16), "seed": seed, "method": method}
-        return StudyFile(path).create(notes)
-
-    @classmethod
-    def open(
-        cls,
-        path: str | os.PathLike[str],
-        complete: Callable[[Space, Goal], tuple[Space, Goal]] | None = None,
-    ) -> Self:
-        """Open a stored study.
-
-        The file keeps only the names of Python functions. `complete` gets the space and the goal
-        without them, and returns both as the user means them, which must agree with the file.
-        """
-
-        def read_notes(tables: Transaction) -> dict[str, Any]:
-            tables.check_structure()
-            names = "id", "space", "direction", "seed", "method"
-            notes = {name: tables.note(name) for name in names}
-            with suppress(Damaged):  # the cache is disposable
-                notes["cache"] = tables.note("cache")
-            return notes
-
-        file = StudyFile(path)
-        notes = file.read(read_notes)
-        space = Space.from_description(notes["space"], ignore_functions=True)
-        goal = Goal(notes["direction"])
-        if complete is not None:
-            space, goal = complete(space, goal)
-            check_space(file.name, notes["space"], space.describe())
-            check_same(file.name, "direction", notes["direction"], goal.direction)
-        study = cls(space, goal)
-        study.file, study._notes = file, notes
-        study.refresh()
-        return study
-
-    @property
-    def path(self) -> Path | None:
-        return self.file and self.file.path
 
     @property
     def description(self) -> dict[str, Any]:
         """A stored study's space as JSON data, with the names of its Python functions."""
-        return self._notes.get("space", {})
+        return self.notes.get("space", {})
 
     @property
     def seed(self) -> int | None:
         """The seed that a stored study was started with."""
-        return self._notes.get("seed")
+        return self.notes.get("seed")
 
     @property
     def method(self) -> dict[str, Any]:
         """The optimizer's parameters, as JSON data. A change is stored with the next trial."""
-        return self._notes.get("method", {})
+        return self.notes.get("method", {})
 
     @method.setter
     def method(self, method: dict[str, Any]) -> None:
         if method != self.method:
-            self._notes["method"] = self._unsaved["method"] = method
+            self.notes["method"] = self._unsaved["method"] = method
 
     @property
     def model_cache(self) -> Any:
         """What the model stored at the last ask, for a warm start."""
-        return self._notes.get("cache")
+        return self.notes.get("cache")
 
     @property
     def columns(self) -> list[Any] | None:
         """What the user's tables call the sites."""
-        return self._notes.get("columns")
-
-    @property
-    def functions(self) -> list[str]:
-        """The names of the stored study's Python functions, if it was opened without them."""
-        stored = functions_in(self.description)
-        return [] if not stored or functions_in(self.space.describe()) else stored
+        return self.notes.get("columns")
 
     @property
     def is_noisy(self) -> bool:
         """Whether the study was declared noisy, or repeats of a design show that it is."""
-        return bool(self.method.get("noisy")) or shows_noise(self.values, self.repeats)
+        if self.method.get("noisy"):
+            return True
+        repeats = self.repeats
+        return bool(repeats) and any(shows_noise(each, repeats) for each in self.value_table.T)
 
     @property
     def needs_model(self) -> bool:
         """Whether designs are ranked by a model's estimates, rather than the means of repeats."""
         all_repeated = sum(map(len, self.repeats)) == self._now.n_complete
-        return (
-            self.has_value and self.is_noisy and bool(self.method.get("noisy") or not all_repeated)
-        )
+        is_declared = bool(self.method.get("noisy"))
+        return self.has_value and self.is_noisy and (is_declared or not all_repeated)
 
     def result(self, estimates: Values | None = None) -> "Result":
         """Return the result so far, ranked by `estimates` or else by the means of repeats."""
-        from binopt._study._result import summarize
+        from binopt._study._summary import summarize
 
         scores = repeat_means(self.values, self.repeats) if estimates is None else estimates
-        return summarize(self, self.goal, scores, self.columns)
+        return summarize(self, scores.reshape(self.value_table.shape), self.columns)
 
-    def refresh(self) -> None:
-        """Read what other processes have added."""
-        if self.file is not None:
-            self.file.read(self._catch_up)
-
-    def edit(self, space: Space, goal: Goal) -> None:
-        """Go on with other constraints or another goal."""
-        if (space.blocks, space.names) != (self.space.blocks, self.space.names):
-            raise ValueError(
-                f"The history belongs to {self.space}, not to {space}; make a new optimizer."
-            )
+    def resume(self, space: Space, goal: Goal) -> None:
+        """Give a stored study its Python functions, in a space and a goal that must be its own."""
+        self.check_space(space)
+        self.check_goal(goal)
         self._recode(space, goal=goal)
+        if self._now.n_unusable and not self.functions:  # some were told without the function
+            self._commit(lambda: self._rescored(self.trials, goal, ["unusable"]))
+
+    def edit(
+        self, space: Space | None = None, goal: Goal | None = None, method: Any = None
+    ) -> None:
+        """Change the space, the goal or the method on purpose. Every trial is kept."""
+
+        def change(tables: Transaction | None) -> dict[str, Any]:
+            if tables is not None:
+                self._catch_up(tables)
+            changes, entries = self._edited(space or self.space, goal or self.goal)
+            notes = self._unsaved | ({} if method is None else {"method": method})
+            if tables is not None:
+                notes |= changes["goal"].describe() | ({"space": space.describe()} if space else {})
+                notes |= {"edits": (self.notes["edits"] or 0) + 1, "cache": None}
+                self._write(tables, entries, changes["space"], notes)
+            return changes | {"notes": self.notes | notes}
+
+        old_functions = functions_in(self.description)
+        changes = change(None) if self.file is None else self.file.write(change)
+        vars(self).update(changes, _index=None, _unsaved={})  # in one step
+        for name in set(old_functions) - set(functions_in(self.description)):
+            logger.warning("The study no longer has the Python function %s.", name)
+        _log_excluded([trial for trial in self.told if trial.broken_rule] if space else [])
+        if n_unusable := self._now.n_unusable:
+            logger.warning("%d trial(s) lack what this goal needs, and are set aside.", n_unusable)
 
     def hand_out(
         self,
@@ -175,25 +134,26 @@ class Study(History):
         """Start trials of `n` of the rows, or fewer if `n_calls` would pass `max_calls`.
 
         Rows that another process has taken since the last `refresh` are passed over. If that
-        leaves too few, none is started.
+        leaves too few, or if it has changed the space, none is started.
         """
-        designs, n_seen = new_trials(rows, self.space), len(self.log)
+        space, designs, n_seen = self.space, new_trials(rows, self.space), len(self.log)
 
         def plan() -> list[Trial]:
             taken = {entry.class_key for entry in self.log[n_seen:]}
             free = [design for design in designs if design.class_key not in taken]
             wanted = int(max(0, min(n, max_calls - self.n_calls)))
-            return self._started(free[:wanted], run) if len(free) >= wanted else []
+            is_possible = len(free) >= wanted and self.space is space
+            return self._started(free[:wanted], run) if is_possible else []
 
         return self._commit(plan, cache=model_cache)
 
     def enqueue(self, rows: Rows, run: int) -> None:
         """Start a trial for each of the user's own rows, unless it has one from an earlier run."""
-        designs = new_trials(rows, self.space)
+        space = self.space
 
         def plan() -> list[Trial]:
+            designs, new = self._as_asked(rows, space, []), []
             earlier = Counter(trial.key for trial in self.trials if trial.state != "cancelled")
-            new = []
             for design in designs:
                 earlier[design.key] -= 1
                 if earlier[design.key] < 0:
@@ -204,9 +164,10 @@ class Study(History):
 
     def cancel(self, rows: Rows | None, numbers: Sequence[int] | None) -> None:
         """Withdraw the pending trials with these designs or these numbers."""
+        space = self.space
 
         def plan() -> list[Trial]:
-            designs = [] if rows is None else self._as_asked(rows, self.pending)
+            designs = [] if rows is None else self._as_asked(rows, space, [])
             if numbers is None:
                 found = [self._now.pending_by_key.get(design.key) for design in designs]
                 if None in found:
@@ -222,50 +183,72 @@ class Study(History):
 
         self._commit(plan)
 
+    def discard(self, numbers: Sequence[int]) -> None:
+        """Set spoilt trials aside. They stay in the log, and are neither values nor failures."""
+
+        def plan() -> list[Trial]:
+            trials = by_numbers(self.trials, numbers)
+            if cancelled := [trial.number for trial in trials if trial.state == "cancelled"]:
+                raise ValueError(f"Trial {cancelled[0]} is cancelled, so has nothing to discard.")
+            kept = [trial for trial in trials if trial.state != "discarded"]
+            return [replace(trial, state="discarded", value=np.nan) for trial in kept]
+
+        self._commit(plan)
+
     def record(
         self,
         reports: Sequence[Report],
         if_told: IfTold = "refuse",
         skip_known: bool = False,
         columns: list[Any] | None = None,
+        keep_unusable: bool = False,
     ) -> list[Trial]:
-        """Record results, and return the trials that changed.
+        """Record all the results or none, and return the trials that changed.
 
         With `skip_known`, reporting the same results a second time adds nothing.
+
+        Raises
+        ------
+        OutputError
+            If a result does not serve the goal. With `keep_unusable`, all are recorded first.
         """
-        reports = [replace(report, y=read_value(report.y)) for report in reports]
-        excluded: dict[int, str] = {}
+        space = self.space
+        reports, unreadable = _with_outputs(reports)
 
         def plan() -> list[Trial]:
             numbers = [report.number for report in reports if report.number is not None]
-            numbered = by_numbers(self.trials, numbers)
-            may_be_told = skip_known or if_told == "replace"
-            designs = self._reported(reports, numbered + (self.told if may_be_told else []))
+            by_numbers(self.trials, numbers)
+            designs = self._reported(reports, space, skip_known or if_told == "replace")
             pairs = zip(reports, designs, strict=True)
-            check_designs(numbered, [design for each, design in pairs if each.number is not None])
-            entries = Telling(self.log, self._now, if_told, skip_known).entries(reports, designs)
-            rules = zip(entries, self.space.broken_rules(self._rows_of(entries)), strict=True)
-            excluded.update((entry.number, rule) for entry, rule in rules if rule)
-            return entries
+            numbered = [design for each, design in pairs if each.number is not None]
+            check_designs([self.trials[number] for number in numbers], numbered)
+            told = Telling(self.log, self._now, if_told).entries(reports, designs, skip_known)
+            shapes = dict(self.output_shapes)
+            for index, trial in told.items():
+                error = unreadable.get(index)
+                told[index] = unusable(trial, error) if error else scored(trial, self.goal, shapes)
+                is_kept = keep_unusable or (self.goal.absent_functions and not error)
+                if told[index].state == "unusable" and not is_kept:
+                    where = f"Value {index}: " if len(reports) > 1 else ""
+                    raise OutputError(f"{where}{told[index].error}")
+            return self._judged(list(told.values()), self.space)
 
         entries = self._commit(plan, columns=columns)
         self._matched.update(entry.number for entry in entries)
-        for number, rule in list(excluded.items())[:MAX_NAMED]:
-            logger.warning("Trial %d is learnt from, but cannot win: it breaks %s.", number, rule)
-        if len(excluded) > MAX_NAMED:
-            logger.warning("Nor can %d more trials.", len(excluded) - MAX_NAMED)
+        _log_excluded([entry for entry in entries if entry.broken_rule])
+        for entry in entries if keep_unusable else ():
+            if entry.state == "unusable":
+                raise OutputError(f"{entry.error} The result is kept as trial {entry.number}.")
         return entries
 
-    def without_known(self, reports: Sequence[Report]) -> list[Report]:
+    def without_known(self, reports: Sequence[Report]) -> Sequence[Report]:
         """Leave out the rows of a table that another process, or an earlier one, has recorded.
 
         One design with a known value may well be a real repeat, so it takes two to show that a
         table has been told before.
         """
-        self.refresh()
-        reports = [replace(report, y=read_value(report.y)) for report in reports]
-        designs = [design for design in self._reported(reports, self.told) if design]
-        known = Telling(self.log, self._now, "add", True).known(reports, designs, self._matched)
+        designs, (read, _) = self._reported(reports, self.space, True), _with_outputs(reports)
+        known = Telling(self.log, self._now, "add").known(read, designs, self._matched)
         if len({trial.key for trial in known.values()} - self._now.pending_by_key.keys()) < 2:
             return reports
         self._matched.update(trial.number for trial in known.values())
@@ -318,41 +301,92 @@ class Study(History):
 
         return self._commit(plan)
 
-    def _commit(self, plan: Plan, **notes: Any) -> list[Trial]:
-        """Carry out a plan, and if it changes anything, keep the notes that are not None."""
-        notes = self._unsaved | {name: note for name, note in notes.items() if note is not None}
+    def _edited(self, space: Space, goal: Goal) -> tuple[dict[str, Any], list[Trial]]:
+        """Return the attributes of the changed study, and the entries that the change adds."""
+        if space.site_names != self.space.site_names:
+            raise ValueError(
+                f"The history belongs to {self.space}, whose entries and shapes differ from those "
+                f"of {space}. Bounds, categories and rules may change; for other entries, start a "
+                "new study."
+            )
+        is_new_space = space is not self.space
+        space, log = self._recoded(space) if is_new_space else (space, self.log)
+        before = list({entry.number: entry for entry in log}.values())
+        after = list(before)
+        if goal is not self.goal:
+            if goal.absent_functions and goal.describe() != self.goal.describe():
+                raise ValueError(
+                    f"The objective is the Python function {goal.absent_functions[0]}; to change "
+                    "the goal, pass it or another objective."
+                )
+            for trial in self._rescored(before, goal, ["complete", "failed", "unusable"]):
+                after[trial.number] = trial
+            reasons = [trial.error for trial in after if trial.state == "unusable"]
+            if self.has_value and reasons and not any(t.state == "complete" for t in after):
+                raise OutputError(f"No trial serves this goal, so nothing changes. {reasons[0]}")
+        if is_new_space:
+            after = self._judged(after, space)
+        entries = [new for old, new in zip(before, after, strict=True) if new is not old]
+        return {"space": space, "goal": goal, "log": log + entries}, entries
 
-        def work(tables: Transaction) -> list[Trial]:
-            self._catch_up(tables)
-            if entries := plan():
-                tables.append(len(self.log), map(to_record, entries))
-                tables.set_notes(notes)
-            return entries
+    def _rescored(self, trials: list[Trial], goal: Goal, states: list[str]) -> list[Trial]:
+        """Return those of the trials in these `states` whose state or value `goal` changes."""
+        shapes = dict(self.output_shapes)
+        trials = [] if goal.absent_functions else [t for t in trials if t.state in states]
+        pairs = ((trial, scored(trial, goal, shapes)) for trial in trials)
+        return [
+            new
+            for old, new in pairs
+            if new.state != old.state or not np.array_equal(new.value, old.value, equal_nan=True)
+        ]
 
-        # If Ctrl-C comes just after the write, the next transaction reads the entries back.
-        if entries := plan() if self.file is None else self.file.write(work):
-            self.log += entries
-            self._notes |= notes
-            self._unsaved = {}
-        return entries
+    def _judged(self, trials: list[Trial], space: Space) -> list[Trial]:
+        """Return the trials, with the rule of `space` that each one with a result breaks."""
+        rules = space.broken_rules(np.array([trial.row for trial in trials])) if trials else []
+        return [
+            replace(trial, broken_rule=rule)
+            if trial.has_result and rule != trial.broken_rule
+            else trial
+            for trial, rule in zip(trials, rules, strict=True)
+        ]
 
-    def _catch_up(self, tables: Transaction) -> None:
-        assert self.file is not None
-        if tables.note("id") != self._notes["id"]:
-            raise ValueError(f"{self.file.name} has been replaced by another study.")
-        if records := tables.entries(len(self.log)):
-            self._notes["columns"] = tables.note("columns", required=False)
-            self.log += from_records(records, self.space)
+    def _as_asked(self, rows: Rows, space: Space, known: Sequence[Trial]) -> list[Trial]:
+        """Return rows of `space` as designs, undoing the rounding of pending or `known` ones."""
+        if space is not self.space:  # another process has changed it
+            rows = self.rows_of(space.values_of(rows))
+        return new_trials(undo_rounding(rows, [*known, *self.pending], self.space), self.space)
 
-    def _as_asked(self, rows: Rows, known: Sequence[Trial]) -> list[Trial]:
-        return new_trials(undo_rounding(rows, known, self.space), self.space)
-
-    def _reported(self, reports: Sequence[Report], known: list[Trial]) -> list[Trial | None]:
-        """Return the design of each report that has one, as it was asked for or is `known`."""
+    def _reported(
+        self, reports: Sequence[Report], space: Space, may_be_known: bool
+    ) -> list[Trial | None]:
+        """Return the design of each report that has one."""
         rows = np.array([report.row for report in reports if report.row is not None])
-        given = iter(self._as_asked(rows, known + self.pending) if len(rows) else [])
+        numbered = [self.trials[report.number] for report in reports if report.number is not None]
+        known = self.trials if may_be_known else numbered
+        given = iter(self._as_asked(rows, space, known) if len(rows) else [])
         return [None if report.row is None else next(given) for report in reports]
 
     def _started(self, designs: list[Trial], run: int | None) -> list[Trial]:
         numbered = enumerate(designs, start=len(self.trials))
         return [replace(each, number=n, asked_at=time.time(), run=run) for n, each in numbered]
+
+
+def _with_outputs(reports: Sequence[Report]) -> tuple[list[Report], dict[int, OutputError]]:
+    """Return the reports with each `y` read as outputs, and what was wrong with any, by index."""
+    read, errors = [], {}
+    for index, report in enumerate(reports):
+        try:
+            outputs = read_outputs(report.y)
+        except OutputError as error:
+            outputs, errors[index] = readable_outputs(report.y), error
+        read.append(replace(report, y=outputs))
+    return read, errors
+
+
+def _log_excluded(trials: list[Trial]) -> None:
+    for trial in trials[:MAX_NAMED]:
+        logger.warning(
+            "Trial %d is learnt from, but cannot win: %s.", trial.number, trial.broken_rule
+        )
+    if len(trials) > MAX_NAMED:
+        logger.warning("Nor can %d more trials.", len(trials) - MAX_NAMED)

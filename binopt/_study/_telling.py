@@ -1,117 +1,142 @@
-"""Which trial each reported value belongs to."""
+"""Which trial each reported result belongs to."""
 
-import dataclasses
 import json
 import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
+from binopt._inputs import OutputError, Outputs, Shapes, add_shapes, same_outputs
+from binopt._study._goal import Goal
 from binopt._study._index import Index
 from binopt._study._trial import Report, Trial
 
-# What to do with a value for a trial that has one. Without a trial number, "refuse" is "add".
+# What to do with a result for a trial that has one. Without a trial number, "refuse" is "add".
 IfTold = Literal["refuse", "replace", "add"]
 
 
 class Telling:
-    """Turns the reports of one `tell` into entries for the log, and changes nothing itself."""
+    """Matches the reports of one `tell` to trials, and changes nothing itself.
 
-    def __init__(self, log: list[Trial], now: Index, if_told: IfTold, skip_known: bool) -> None:
-        self._log, self._now, self._if_told, self._skip_known = log, now, if_told, skip_known
+    Each report's `y` has been read as outputs, and `designs` has a trial for each given row.
+    """
+
+    def __init__(self, log: list[Trial], now: Index, if_told: IfTold) -> None:
+        self._log, self._now, self._if_told = log, now, if_told
         self._used: set[int] = set()  # the trials that a report has been matched to
         self._n_trials = len(now.trials)
 
-    def entries(self, reports: Sequence[Report], designs: Sequence[Trial | None]) -> list[Trial]:
-        """Return the trials that change. `designs` has an unnumbered trial for each given row."""
-        self._used = {report.number for report in reports if report.number is not None}
-        # Known values are matched first, so that none of their trials is taken for a correction.
-        new = [i for i, report in enumerate(reports) if not self._claim_known(report, designs[i])]
-        entries = []
-        for index in new:
-            report, design = reports[index], designs[index]
+    def known(
+        self, reports: Sequence[Report], designs: Sequence[Trial | None], used: set[int]
+    ) -> dict[int, Trial]:
+        """Return the trial that a report repeats, by index. None is `used`, or matched twice."""
+        self._used |= used | {report.number for report in reports if report.number is not None}
+        matches = enumerate(map(self._find_known, reports, designs))
+        return {index: trial for index, trial in matches if trial is not None}
+
+    def entries(
+        self, reports: Sequence[Report], designs: Sequence[Trial | None], skip_known: bool
+    ) -> dict[int, Trial]:
+        """Return the trial that each new report changes, by index, as yet without a score."""
+        self._used |= {report.number for report in reports if report.number is not None}
+        # Known results are matched first, so that none of their trials is taken for a correction.
+        known = self.known(reports, designs, set()) if skip_known else {}
+        entries = {}
+        for index, (report, design) in enumerate(zip(reports, designs, strict=True)):
+            if index in known:
+                continue
             if report.number is not None:
                 trial = self._by_number(self._now.trials[report.number])
             else:
                 assert design is not None
-                trial = self._by_design(design, index)
+                trial = self._by_design(design, index, skip_known)
             self._used.add(trial.number)
-            entries.append(_told(trial, report))
+            entries[index] = _with_report(trial, report)
         return entries
 
-    def known(
-        self, reports: Sequence[Report], designs: Sequence[Trial], used: set[int]
-    ) -> dict[int, Trial]:
-        """Return the trial that each report repeats, by its index. Each is matched at most once."""
-        self._used = set(used)
-        matches = enumerate(map(self._claim_known, reports, designs))
-        return {index: trial for index, trial in matches if trial is not None}
-
-    def _claim_known(self, report: Report, design: Trial | None) -> Trial | None:
-        """Return the told trial that a report repeats, if such reports are to be skipped."""
-        if not self._skip_known:
-            return None
+    def _find_known(self, report: Report, design: Trial | None) -> Trial | None:
         if report.number is not None:
             trial = self._now.trials[report.number]
-            return trial if trial.is_told and self._has_had(trial, report.y) else None
+            return trial if trial.has_result and self._has_had(trial, report.y) else None
         assert design is not None
-        for trial in self._unused_told(design):
+        for trial in self._unused_results(design):
             if self._has_had(trial, report.y):
                 self._used.add(trial.number)
                 return trial
         return None
 
     def _by_number(self, trial: Trial) -> Trial:
-        if trial.is_told and self._if_told == "refuse":
+        if not trial.has_result or self._if_told == "replace":
+            return trial
+        if self._if_told == "add":
+            return self._new(trial)
+        if trial.state != "unusable":
             raise ValueError(
                 f"Trial {trial.number} has been told already; to correct its value, "
                 "pass replace=True."
             )
-        return self._new(trial) if trial.is_told and self._if_told == "add" else trial
+        return trial
 
-    def _by_design(self, design: Trial, index: int) -> Trial:
+    def _by_design(self, design: Trial, index: int, may_be_new: bool) -> Trial:
         if self._if_told == "replace":
-            told = self._unused_told(design)
-            if told or not self._skip_known:
-                return _only(told, index)
+            earlier = self._unused_results(design)
+            earlier = [trial for trial in earlier if trial.state != "discarded"] or earlier
+            if earlier or not may_be_new:
+                return _only(earlier, index)
         for number in self._now.pending_by_key.get(design.key, []):
             if number not in self._used:
                 return self._now.trials[number]
         return self._new(design)
 
-    def _unused_told(self, design: Trial) -> list[Trial]:
-        return [each for each in self._told_by_key[design.key] if each.number not in self._used]
+    def _unused_results(self, design: Trial) -> list[Trial]:
+        return [each for each in self._results_by_key[design.key] if each.number not in self._used]
 
     def _new(self, design: Trial) -> Trial:
         self._n_trials += 1
         return Trial(self._n_trials - 1, design.row, design.key, design.class_key)
 
-    def _has_had(self, trial: Trial, value: float) -> bool:
-        """Tell whether a value is the trial's, or unless replacing, one that was corrected."""
-        known = [trial.value] if self._if_told == "replace" else self._past_values[trial.number]
-        if not math.isfinite(value):
-            return any(map(math.isnan, known))
-        # Spreadsheet programs keep 15 digits.
-        return any(math.isclose(value, other, rel_tol=1e-14) for other in known)
+    def _has_had(self, trial: Trial, outputs: Outputs | None) -> bool:
+        """Tell whether a result is the trial's, or unless replacing, one that was corrected."""
+        known = [trial.outputs] if self._if_told == "replace" else self._past_outputs[trial.number]
+        return any(same_outputs(outputs, other) for other in known)
 
     @cached_property
-    def _told_by_key(self) -> dict[bytes, list[Trial]]:
+    def _results_by_key(self) -> dict[bytes, list[Trial]]:
         trials = defaultdict(list)
-        for trial in self._now.told:
-            trials[trial.key].append(trial)
+        for trial in self._now.trials:
+            if trial.has_result:
+                trials[trial.key].append(trial)
         return trials
 
     @cached_property
-    def _past_values(self) -> dict[int, list[float]]:
-        values = defaultdict(list)
+    def _past_outputs(self) -> dict[int, list[Outputs | None]]:
+        outputs = defaultdict(list)
         for entry in self._log:
-            if entry.is_told:
-                values[entry.number].append(entry.value)
-        return values
+            if entry.has_result:
+                outputs[entry.number].append(entry.outputs)
+        return outputs
+
+
+def scored(trial: Trial, goal: Goal, shapes: Shapes) -> Trial:
+    """Return a trial with the state and the value that its outputs have under `goal`."""
+    try:
+        value = goal.score(trial.outputs)
+        if isinstance(value, float) and math.isnan(value):
+            error = None if trial.state == "unusable" else trial.error
+            return replace(trial, state="failed", value=np.nan, error=error)
+        add_shapes(shapes, trial.outputs or {})
+    except OutputError as error:
+        return unusable(trial, error)
+    return replace(trial, state="complete", value=value, error=None)
+
+
+def unusable(trial: Trial, error: OutputError) -> Trial:
+    return replace(trial, state="unusable", value=np.nan, error=str(error))
 
 
 def _only(told: list[Trial], index: int) -> Trial:
@@ -125,17 +150,13 @@ def _only(told: list[Trial], index: int) -> Trial:
     return told[0]
 
 
-def _told(trial: Trial, report: Report) -> Trial:
-    failed, info = not math.isfinite(report.y), trial.info
+def _with_report(trial: Trial, report: Report) -> Trial:
+    info = trial.info
     if info == {"error": trial.error}:  # a run's copy of the reason changes with the reason
-        info = {"error": report.error} if failed and report.error else None
-    return dataclasses.replace(
-        trial,
-        state="failed" if failed else "complete",
-        value=np.nan if failed else report.y,
-        error=report.error if failed else None,
-        info=info if report.info is None else _json_copy(report.info),
-        told_at=time.time(),
+        info = {"error": report.error} if report.error else None
+    info = info if report.info is None else _json_copy(report.info)
+    return replace(
+        trial, state="failed", outputs=report.y, error=report.error, info=info, told_at=time.time()
     )
 
 

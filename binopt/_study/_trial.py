@@ -1,27 +1,31 @@
 """One evaluation of a design, and the report of its result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
 
+from binopt._inputs import Outputs
 from binopt.space import Rows, Space
 
-State = Literal["complete", "failed", "pending", "cancelled"]
+# A "discarded" result was spoilt. An "unusable" one lacks what the present goal needs.
+State = Literal["complete", "failed", "pending", "cancelled", "discarded", "unusable"]
 STATES = get_args(State)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Trial:
-    """One design, asked for or told, as it stood at one time. Its value is NaN unless complete."""
+    """One design, asked for or told, as it stood at one time."""
 
     number: int
     row: Rows
     key: bytes
     class_key: bytes  # shared by the designs that the space holds equivalent
     state: State = "pending"
-    value: float = np.nan
-    error: str | None = None  # why it failed
+    value: Any = np.nan  # under the goal: a float, or an array of objectives; NaN unless complete
+    outputs: Outputs | None = None
+    error: str | None = None  # why it failed, or is unusable
+    broken_rule: str | None = None  # when it was told, for readers that lack the rule's function
     info: Any = None
     asked_at: float | None = None  # in seconds since 1970; None if it was told unasked
     told_at: float | None = None
@@ -29,12 +33,25 @@ class Trial:
 
     @property
     def is_told(self) -> bool:
+        """Whether models learn from it."""
         return self.state in ("complete", "failed")
+
+    @property
+    def has_result(self) -> bool:
+        return self.state not in ("pending", "cancelled")
 
     def restarted(self, run: int) -> "Trial":
         """Return this failed trial as a pending one of `run`."""
         info = None if self.info == {"error": self.error} else self.info
-        return replace(self, state="pending", error=None, info=info, told_at=None, run=run)
+        return Trial(
+            self.number,
+            self.row,
+            self.key,
+            self.class_key,
+            info=info,
+            asked_at=self.asked_at,
+            run=run,
+        )
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from binopt.constraints._base import Constraint, ConstraintLike, Entry, Layout
 from binopt.constraints._connected import Connected
 from binopt.constraints._count import Count
 from binopt.constraints._linear import Linear
+from binopt.constraints._min_diagonal import MinDiagonal
 from binopt.constraints._min_feature import MinFeature
 from binopt.constraints._mirror import Mirror
 from binopt.constraints._predicate import name_of
@@ -20,6 +21,7 @@ __all__ = [
     "Entry",
     "Layout",
     "Linear",
+    "MinDiagonal",
     "MinFeature",
     "Mirror",
     "Repair",

@@ -1,8 +1,9 @@
-"""What `MinFeature` and `Connected` share: a rule on the shapes that one block's values form."""
+"""The base classes of the rules on the shapes that the values of one block form."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -95,6 +96,27 @@ class GridRule(Constraint, register=False):
         shape = self.entry(layout).block.shape
         is_list = isinstance(self.periodic, list)
         return shape, tuple(self.periodic) if is_list else (self.periodic,) * len(shape)
+
+
+class SizeRule(GridRule, register=False):
+    """A rule with a length in sites, for one value or for all."""
+
+    def __init__(
+        self,
+        size: int,
+        value: Any = None,
+        periodic: bool | Sequence[bool] = False,
+        *,
+        key: Any = None,
+    ) -> None:
+        if isinstance(size, bool) or not isinstance(size, Integral) or size < 1:
+            raise ValueError(f"size is a number of sites: whole, and 1 or more, not {size!r}.")
+        self.size: int = int(size)
+        super().__init__(value, periodic, key)
+
+    def level(self, layout: Layout) -> Any:
+        """Return the level of `value`, or -1 for all."""
+        return -1 if self.value is None else super().level(layout)
 
 
 def windows(shape: Shape, wraps: Wraps, before: int, after: int) -> Table:

@@ -1,4 +1,4 @@
-"""The compiled checks and repairs of `MinFeature` and `Connected`.
+"""The compiled checks and repairs of `MinFeature`, `Connected` and `MinDiagonal`.
 
 A state holds the level of each site of one block. ``next_tied`` links the sites that a symmetry
 ties together in a ring, and a repair always changes a whole ring. Changing a site costs more the
@@ -21,7 +21,7 @@ from binopt.constraints._grid import HELD
 Table: TypeAlias = NDArray[Any]
 
 _FREE_SWEEPS = 100  # later sweeps paint one level only, so they cannot cycle
-_MAX_JOINING_ROUNDS = 32
+_MAX_ROUNDS = 32  # of the other repairs
 _BRIDGE_RISE = 32  # of the reluctance of a new bridge, so that it is widened and not cut again
 
 _kernel = cached_njit(nogil=True, error_model="numpy")
@@ -218,7 +218,7 @@ def connect(
     came_from, reached_in, n_searches = np.empty(n_sites, np.int32), np.zeros(n_sites, np.int64), 0
     for row in range(len(states)):
         state, reluctance = states[row], reluctances[row]
-        for _ in range(_MAX_JOINING_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             n_pieces = _label(state, level, neighbors, labels, (members, starts))
             if n_pieces == 1:
                 break
@@ -266,3 +266,65 @@ def connect(
                 while end >= 0 and labels[end] != piece:
                     _set(state, reluctance, next_tied, end, level, _BRIDGE_RISE)
                     end = came_from[end]
+
+
+@_inline
+def _facing_corner(state: Table, neighbors: Table, site: int, side: int, size: int) -> int:
+    """Return a site whose corner faces that of `site`, below it and nearer than `size`, or -1.
+
+    `side` is the column of `neighbors` that leads sideways to it: 2 for right, or 3 for left.
+    """
+    level, row = state[neighbors[site, 0]], site
+    if level == state[site] or level != state[neighbors[site, side]]:
+        return -1
+    for down in range(size):
+        if neighbors[row, 0] == row:
+            break
+        row = other = neighbors[row, 0]
+        for across in range(size):
+            if neighbors[other, side] == other or down**2 + across**2 >= size**2:
+                break
+            other, before = neighbors[other, side], other
+            if state[other] != level and state[before] == state[neighbors[other, 1]] == level:
+                return other
+    return -1
+
+
+@_kernel
+def has_neck(states: Table, level: int, size: int, neighbors: Table) -> Table:
+    """Return whether two corners are nearer than `size` across `level` (-1: any) in each state."""
+    found = np.zeros(len(states), dtype=np.bool_)
+    for row in range(len(states)):
+        state = states[row]
+        for site in range(len(state)):
+            if level < 0 or state[neighbors[site, 0]] == level:
+                for side in range(2, 4):
+                    found[row] |= _facing_corner(state, neighbors, site, side, size) >= 0
+    return found
+
+
+@_kernel
+def widen_necks(
+    states: Table,
+    reluctances: Table,
+    level: int,
+    size: int,
+    neighbors: Table,
+    next_tied: Table,
+    rng: np.random.Generator,
+) -> None:
+    """Fill in the less reluctant of each two corners that `has_neck` finds, in place."""
+    for row in range(len(states)):
+        state, reluctance = states[row], reluctances[row]
+        for _ in range(_MAX_ROUNDS):
+            is_changed = False
+            for site in range(len(state)):
+                for side in range(2, 4):
+                    between = state[neighbors[site, 0]]
+                    other = _facing_corner(state, neighbors, site, side, size)
+                    if other >= 0 and (level < 0 or between == level):
+                        is_other = reluctance[other] + rng.random() < reluctance[site] + 0.5
+                        _set(state, reluctance, next_tied, other if is_other else site, between, 2)
+                        is_changed = True
+            if not is_changed:
+                break

@@ -1,20 +1,17 @@
 """The least feature size."""
 
-from collections.abc import Sequence
 from functools import lru_cache
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from binopt.constraints._base import Layout, Levels, Mask, Reluctance
-from binopt.constraints._grid import GridRule, Shape, Table, Wraps, neighbors, windows
+from binopt.constraints._grid import Shape, SizeRule, Table, Wraps, neighbors, windows
 
 _MAX_TABLE = 50_000_000  # entries in the table of nearby sites
 
 
-class MinFeature(GridRule):
+class MinFeature(SizeRule):
     """Every site that holds `value` lies in a run, square or cube that holds only its value.
 
     In terms of morphology, these sites equal their own opening by that square.
@@ -38,19 +35,6 @@ class MinFeature(GridRule):
     array([ True, False])
     """
 
-    def __init__(
-        self,
-        size: int,
-        value: Any = None,
-        periodic: bool | Sequence[bool] = False,
-        *,
-        key: Any = None,
-    ) -> None:
-        if isinstance(size, bool) or not isinstance(size, Integral) or size < 1:
-            raise ValueError(f"size is a number of sites: whole, and 1 or more, not {size!r}.")
-        self.size: int = int(size)
-        super().__init__(value, periodic, key)
-
     def check(self, layout: Layout) -> None:
         """Also refuse a square that does not fit in the block."""
         super().check(layout)
@@ -59,10 +43,6 @@ class MinFeature(GridRule):
             raise ValueError(f"{self!r} needs {self.size} sites along every axis of {block!r}.")
         if block.n_sites * (2 * self.size - 1) ** len(block.shape) > _MAX_TABLE:
             raise ValueError(f"{self!r} is too large for {block!r}. Use fewer, larger sites.")
-
-    def level(self, layout: Layout) -> Any:
-        """Return the level of `value`, or -1 for all."""
-        return -1 if self.value is None else super().level(layout)
 
     def holds(self, levels: Levels, layout: Layout) -> Mask:
         """Return whether each design is free of smaller features."""

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 import scipy.ndimage
 
-from binopt.constraints import Connected, Constraint, Count, Linear, MinFeature, Mirror, Rotation
+from binopt.constraints import (
+    Connected,
+    Constraint,
+    Count,
+    Linear,
+    MinDiagonal,
+    MinFeature,
+    Mirror,
+    Rotation,
+)
 from binopt.space import Binary, Categorical, Integer, Space
 
 
@@ -45,6 +54,11 @@ CASES = [
         Categorical(list("abc"), shape=6),
         lambda key: MinFeature(2, key=key),
         lambda x: all(len(list(run)) >= 2 for _, run in itertools.groupby(x)),
+    ),
+    (
+        Binary((2, 4)),
+        lambda key: MinDiagonal(1, key=key),
+        lambda x: all(np.diff(x[0]) * np.diff(x[1]) != -1),
     ),
     (Binary((3, 3)), lambda key: Connected(key=key), lambda x: scipy.ndimage.label(x)[1] == 1),
     (Integer(0, 3, shape=4), Sorted, lambda x: list(x) == sorted(x)),

@@ -7,11 +7,14 @@ import dimod
 import numpy as np
 import pytest
 from dwave.samplers import SimulatedAnnealingSampler
+from klayout import db
 from scipy import ndimage
 
 from binopt import BinaryActiveOptimizer, minimize, solvers
-from binopt.constraints import Connected, Count, Linear, MinFeature, Mirror, Rotation
+from binopt.constraints import Connected, Count, Linear, MinDiagonal, MinFeature, Mirror, Rotation
+from binopt.fabrication import write_gds
 from binopt.space import Binary, Categorical, Integer, Real, Space
+from binopt.surrogates import CNNRegressor
 
 
 def is_opened(mask, size, periodic):
@@ -161,6 +164,7 @@ def test_a_contradiction_names_just_its_rules(block, conflict, harmless):
         (8, lambda: Connected(periodic=[True, False]), "each axis"),
         (THREE(shape=4), lambda: Connected(), "no category"),
         (Real(0, 1, shape=4), lambda: MinFeature(2), "Binary or Categorical"),
+        (8, lambda: MinDiagonal(2), "two axes"),
         (Binary((100, 100)), lambda: MinFeature(40), "too large"),
     ],
 )
@@ -265,10 +269,54 @@ def test_a_symmetric_space_is_exhausted_and_an_asymmetric_design_cannot_win(tmp_
     path = tmp_path / "study.db"
     optimizer = BinaryActiveOptimizer(6, constraints=[Mirror(0)], storage=path)
     optimizer.tell([1, 0, 0, 0, 0, 0], -100.0)
-    assert BinaryActiveOptimizer(storage=path).ask(1)[0].tolist()[0] in (0, 1)
-    result = minimize(np.sum, 6, constraints=[Mirror(0)], n_calls=20, storage=path)
-    assert len({tuple(x) for x in result.x_iters}) >= 8
-    assert result.fun >= 0
+    reopened = BinaryActiveOptimizer(storage=path)
+    designs = reopened.ask(8)
+    assert len({tuple(x) for x in designs if keeps(x, Mirror(0))}) == 8
+    reopened.tell(designs, np.sum(designs, axis=1))
+    result = minimize(pytest.fail, 6, constraints=[Mirror(0)], n_calls=20, storage=path)
+    assert (result.fun, len(result.x_iters)) == (0, 9)
+
+
+@pytest.mark.parametrize("surrogate", ["gp", CNNRegressor(max_epochs=2), "fm"], ids=str)
+def test_each_surrogate_proposes_allowed_designs_in_batches(surrogate):
+    optimizer = BinaryActiveOptimizer(
+        Binary((8, 8)),
+        constraints=SIX_PORTS,
+        surrogate=surrogate,
+        n_initial_points=6,
+        random_state=0,
+    )
+    designs = optimizer.ask(6)
+    optimizer.tell(designs, [x[:4].sum() - x[4:].sum() + 0.1 * x.sum() for x in designs])
+    designs += optimizer.ask(3)
+    assert len({x.tobytes() for x in designs}) == 9
+    assert all(keeps(x, rule) for x in designs for rule in SIX_PORTS)
+
+
+def n_violations(mask, size, metric, path):
+    """Write the mask with sites of 100 nm; let klayout check its area, widths and spaces."""
+    write_gds(mask, path, pitch_nm=100)
+    layout = db.Layout()
+    layout.read(str(path))
+    region = db.Region(layout.top_cell().begin_shapes_rec(layout.layer(1, 0))).merged()
+    assert (layout.dbu, region.area()) == (pytest.approx(0.001), mask.sum() * 100**2)
+    checks = region.width_check, region.space_check
+    return sum(check(size * 100, False, metric).count() for check in checks)
+
+
+@pytest.mark.parametrize(("side", "size"), [(16, 2), (24, 3), (28, 4)])
+def test_a_mask_passes_klayouts_width_and_space_checks(side, size, tmp_path):
+    loose = Space(Binary((side, side)), constraints=[Mirror(1), MinFeature(size), Connected()])
+    strict, rng = Space(loose, constraints=[MinDiagonal(size)]), np.random.default_rng(0)
+    rows, count = strict.sample(12, rng), partial(n_violations, path=tmp_path / "mask.gds")
+    moved = loose.mutate(rows, rng)
+    rows = np.vstack([rows, strict.mutate(rows, rng), moved, loose.sample(6, rng)])
+    masks = loose.inverse_transform(rows)
+    assert not any(count(mask, size, db.Region.Projection) for mask in masks)
+    passes = [count(mask, size, db.Region.Euclidian) == 0 for mask in masks]
+    assert passes == strict.feasible(rows).tolist()
+    assert all(passes[:24])
+    assert not all(passes)
 
 
 def opening(x):

@@ -64,7 +64,8 @@ def main():
             print(f"{name}: {readings[name]}", flush=True)
     finally:  # also after Ctrl-C, so that the page shows what the table holds
         if options.table == TABLE:
-            report.write_report(results.load(TABLE), ROOT / "docs/speed.md")
+            for page in (ROOT / "docs/speed.md", TABLE.with_suffix(".md")):
+                report.write_report(results.load(TABLE), page)
     if failed:
         sys.exit("\n".join(["These cells failed:", *failed]))
 

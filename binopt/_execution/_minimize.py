@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any
 
 from loky import cpu_count
-from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from binopt._execution._pools import make_pool
@@ -28,7 +27,7 @@ def minimize(
     *,
     n_calls: int = 100,
     x0: Any = None,
-    y0: ArrayLike | None = None,
+    y0: Any = None,
     callback: Callback | Iterable[Callback] | None = None,
     n_jobs: int | None = 1,
     executor: Executor | None = None,
@@ -45,9 +44,10 @@ def minimize(
     Parameters
     ----------
     func : callable
-        Takes a design and returns a number. None, NaN, an infinity or an exception is a failure,
-        and the run goes on. But if every call has begun to fail, as when a licence server is down,
-        the error is raised and those designs are not counted as failures.
+        Takes a design and returns a number, a dict of outputs, or a number for each direction.
+        None, NaN, an infinity or an exception is a failure, and the run goes on. But if every call
+        has begun to fail, as when a licence server is down, the error is raised and those designs
+        are not counted as failures.
     space : int, block, list, dict, Space or None
         The designs to choose from; a number stands for that many bits, and None for the space of
         the study in ``storage``.
@@ -56,8 +56,8 @@ def minimize(
         or `tell` do not count, nor do retries. A small space may run out sooner.
     x0 : design or list of designs, optional
         Designs to start from. Without `y0` they are evaluated first, and count as calls.
-    y0 : float or list of float, optional
-        Their values, if known, as for `BinaryActiveOptimizer.tell`.
+    y0 : result or list of results, optional
+        Their values or outputs, if known, as for `BinaryActiveOptimizer.tell`.
     callback : callable or list of callables, optional
         Gets the result after each call, and stops the run by returning True; designs in flight
         are then finished. While every call has failed, the result's ``x`` is None and its ``fun``
@@ -75,14 +75,15 @@ def minimize(
     verbose : bool, default=False
         Show a progress bar on standard error.
     **optimizer_parameters
-        Passed to `BinaryActiveOptimizer`.
+        Passed to `BinaryActiveOptimizer`, such as ``objective``, ``limits`` and ``storage``.
 
     Returns
     -------
     Result
         It also has ``n_calls``, a ``message`` of why the run ended, ``elapsed`` in seconds, and
         ``call_seconds``, the time that one more call is expected to take.
-        If an exception or Ctrl-C ends the run, the result so far is that exception's ``result``.
+        If an exception or Ctrl-C ends the run, the result so far is that exception's ``result``,
+        whose ``unscored`` has, by trial, what `func` returned that could not be scored or stored.
 
     Examples
     --------

@@ -50,4 +50,8 @@ class Progress:
 
 
 def _standing(result: Result) -> str:
-    return f"best {result.fun:.6g}" if result.success else "no value yet"
+    if not result.success:
+        return "no value yet" if result.nearest_miss is None else "none within the limits yet"
+    if result.goal.n_objectives > 1:
+        return f"Pareto set of {len(result.x)}"
+    return f"best {result.fun:.6g}"

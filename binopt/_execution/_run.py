@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, suppress
+from typing import Any
 
 from binopt._execution._backlog import N_RECENT, Backlog
 from binopt._execution._calls import Call, Calls
@@ -18,6 +19,7 @@ from binopt._execution._returns import MissingReturn, NoneMeans
 from binopt._execution._signals import CtrlCDetector, SigtermDelay
 from binopt._execution._stopping import Callback, Callbacks
 from binopt._execution._task import Outcome
+from binopt._inputs import OutputError
 from binopt._optimizer import BinaryActiveOptimizer
 from binopt._study import Report, Result, Trial
 from binopt.space import Rows
@@ -45,6 +47,7 @@ class Run:
         self._calls = Calls(pool, self._study.space, self._ctrl_c)
         self._outages = OutageGuard(self._study, self._backlog, self._evaluate_control, none_means)
         self._first_to_fail: dict[str, int] = {}  # the trial, for each reason
+        self._unscored: dict[int, Any] = {}  # what was returned and is not in the result
         self._durations: deque[float] = deque(maxlen=N_RECENT)
         self._started = time.monotonic()
 
@@ -128,7 +131,12 @@ class Run:
         info = None if reason is None or trial.info else {"error": reason}
         report = Report(call.outcome.y, trial.number, info=info, error=reason)
         # If someone has told this trial by hand in the meantime, both values are kept.
-        self._study.record([report], "add", skip_known=True)
+        try:
+            self._study.record([report], "add", skip_known=True, keep_unusable=True)
+        except OutputError:  # the study has kept it, but it has no place among the results
+            self._unscored[trial.number] = call.outcome.y
+            self._calls.remove(call)
+            raise
         self._calls.remove(call)
 
     def _log_failure(self, call: Call) -> None:
@@ -153,6 +161,7 @@ class Run:
                 self._outages.settle(is_signal)
             self._pool.stop()
             for call in self._record_values():
+                self._unscored[call.trial.number] = call.outcome.y
                 y = reprlib.repr(call.outcome.y)
                 error.add_note(f"Trial {call.trial.number} gave {y}, which is not recorded.")
 
@@ -175,10 +184,14 @@ class Run:
     def _result(self, message: str = "Running.", use_model: bool = True) -> Result:
         result = self._optimizer.summarize(use_model)
         earlier = None if self._durations else self._backlog.quickest_call()
+        if not result.success:
+            has_miss = result.nearest_miss is not None
+            message += f" {result.limits_message}" if has_miss else " No design has a value."
         result.update(
+            unscored=self._unscored,
             n_calls=self._backlog.n_made,
             elapsed=time.monotonic() - self._started,
             call_seconds=max(self._durations, default=earlier[1] if earlier else 0.0),
-            message=message if result.success else f"{message} No design has a value.",
+            message=message,
         )
         return result

@@ -1,19 +1,21 @@
 """Evaluating a design with an external program."""
 
+import json
 import math
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 from binopt._execution import Outcome, SetupError, Task, describe_exit, is_stop_status
-from binopt._tables import read_number
+from binopt._tables import read_outputs
 from binopt.cli._study import gist, to_json
 
-OUTPUT_BYTES = 65_536  # from the end of the standard output, in which to find the last line
+MAX_LINE_BYTES = 2**26  # enough for the most outputs that a trial may have
 ERROR_BYTES = 2_000  # from the end of the standard error, to keep with a failure
 
 
@@ -42,10 +44,11 @@ class Program(Task):
         if status:
             return _failure(describe_exit(status), stderr, is_stop_status(status))
         printed = f"printed {repr(last_line[-200:]) if last_line else 'nothing'} as its last line"
-        if (value := read_number(last_line)) is None:
+        if (value := _read(last_line)) is None:
             # "FOM = 0.43" cannot be told from a log's "step = 40".
-            return _failure(f"{printed}; print the value alone on that line, such as 0.43", stderr)
-        if not math.isfinite(value):
+            advice = "print the value alone on that line, such as 0.43, or all outputs as JSON"
+            return _failure(f"{printed}; {advice}", stderr)
+        if isinstance(value, float) and not math.isfinite(value):
             return Outcome(value, f"The program {printed}.", stderr=stderr)
         return Outcome(value)
 
@@ -59,8 +62,7 @@ class Program(Task):
             status = subprocess.call(
                 self._command, stdin=design, stdout=output, stderr=errors, env=env
             )
-            last_line = (_tail(output, OUTPUT_BYTES).splitlines() or [""])[-1]
-            return status, last_line, _tail(errors, ERROR_BYTES)
+            return status, _last_line(output), _tail(errors, ERROR_BYTES)
 
 
 def batch_command(command: Sequence[str]) -> tuple[str, dict[str, str]]:
@@ -83,6 +85,28 @@ def _failure(fault: str, stderr: str, was_cut_short: bool = False) -> Outcome:
     error = f"The program {fault}."
     exception = RuntimeError(gist(f"{error}\n{stderr}"))
     return Outcome(None, error, exception, stderr, was_cut_short)
+
+
+def _read(line: str) -> Any:
+    """Return the value or the outputs in `line`, or None if there are none."""
+    try:
+        return read_outputs(line)
+    except ValueError:
+        if not isinstance(outputs := json.loads(line), dict):
+            return None
+    # The study names the outputs that are no numbers, and keeps the others.
+    for name, value in outputs.items():
+        with suppress(ValueError):
+            outputs[name] = read_outputs(json.dumps({name: value}))[name]
+    return outputs
+
+
+def _last_line(file: IO[bytes]) -> str:
+    """Return the last line that is not blank, reading little more of the file than that."""
+    n_bytes, most = 2**14, min(file.seek(0, os.SEEK_END), MAX_LINE_BYTES)
+    while len(lines := _tail(file, n_bytes).splitlines()) < 2 and n_bytes < most:
+        n_bytes *= 8
+    return lines[-1] if lines else ""
 
 
 def _tail(file: IO[bytes], n_bytes: int) -> str:

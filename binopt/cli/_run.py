@@ -37,7 +37,8 @@ def run(
     """Evaluate designs with a program, until the calls are made.
 
     COMMAND follows "--". It gets the design as JSON on standard input and the trial's number in
-    BINOPT_TRIAL, and prints the value as its last line. The same line resumes the study.
+    BINOPT_TRIAL, and prints the value, or its outputs as JSON, as its last line. The same command
+    resumes the study.
     """
     from binopt._execution import ProcessPool, Progress, Run
     from binopt.cli._program import Program
@@ -49,7 +50,7 @@ def run(
     progress = Progress(has_bar=sys.stderr.isatty(), say=say)
     result = Run(optimizer, pool, calls, jobs, progress).complete(retry_failed=retry_failed)
     if not result.success:
-        has_failures = any(trial.state == "failed" for trial in optimizer.study_.told)
-        raise RuntimeError(f"{result.message} {RETRY_HINT if has_failures else ''}")
+        all_failed = result.nfev and not optimizer.study_.has_value
+        raise RuntimeError(f"{result.message} {RETRY_HINT if all_failed else ''}")
     say(result.message)
     click.echo(summary(optimizer.study_, result))

@@ -179,3 +179,23 @@ def test_a_batch_file_is_started_and_its_arguments_stay_text(binopt):
     assert "5 in trial 0" in binopt("run run.db --calls 1 --", "my sim", *arguments)
     assert Path("given").read_text() == repr(arguments)
     assert "cannot take a quote" in binopt.fails("run run.db --", "my sim", 'a"&b')
+
+
+def test_outputs_are_read_from_a_last_line_of_several_megabytes(binopt):
+    code = """import json
+parts = [(trial + k) / 7 for k in range(60_000)]
+print("log\\n" * 9999, json.dumps({"y": trial, "s21": {"re": parts, "im": parts[::-1]}}), "\\n")"""
+    binopt("run run.db --calls 2 --", *program(code))
+    for trial in Study.open("run.db").trials:
+        parts = (trial.number + np.arange(60_000)) / 7
+        np.testing.assert_array_equal(trial.outputs["s21"], parts + 1j * parts[::-1])
+
+
+@pytest.mark.parametrize(("other", "message"), [("", "lack 'y'"), (', "y": 1, "n": "ok"', "'n'")])
+def test_outputs_that_do_not_serve_the_goal_end_the_run_and_are_kept(binopt, other, message):
+    done = binopt.run(
+        "run run.db --", *program(f"""print('{{"z": {{"re": 1, "im": 2}}{other}}}')""")
+    )
+    assert (done.exit_code, states()) == (1, ["unusable"])
+    assert message in done.stderr.splitlines()[-1]
+    assert Study.open("run.db").trials[0].outputs["z"] == 1 + 2j

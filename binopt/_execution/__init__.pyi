@@ -1,3 +1,4 @@
+from ._budget import Budget as Budget
 from ._minimize import minimize as minimize
 from ._pools import ProcessPool as ProcessPool
 from ._process import describe_exit as describe_exit

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from itertools import islice
 
+from binopt._execution._budget import Budget
 from binopt._optimizer import BinaryActiveOptimizer, SpaceExhausted
 from binopt._study import Trial
 from binopt.space import NoFeasibleDesign, Rows
@@ -17,17 +18,12 @@ logger = logging.getLogger("binopt")
 class Backlog:
     """Gives out a run's own pending trials, then those of dead runs, and then new ones."""
 
-    def __init__(self, optimizer: BinaryActiveOptimizer, n_calls: int, n_jobs: int) -> None:
+    def __init__(self, optimizer: BinaryActiveOptimizer, budget: Budget, n_jobs: int) -> None:
         self._optimizer, self._study = optimizer, optimizer.study_
-        self.n_calls, self._n_jobs = n_calls, n_jobs
+        self._budget, self._n_jobs = budget, n_jobs
         self.retried: set[int] = set()  # the trials that had failed before this run
         self._run = 0
         self._chosen: set[bytes] = set()  # by the user, who may break the constraints
-
-    @property
-    def n_made(self) -> int:
-        """The calls that have ended, in this run or any other."""
-        return self._study.n_calls - sum(trial.run is not None for trial in self._study.pending)
 
     def open(self, run: int, first: Rows | None, retry_failed: bool) -> None:
         """Make the failed trials, if asked, and the rows `first` pending trials of `run`."""
@@ -37,28 +33,29 @@ class Backlog:
             restarted = study.restart([trial.number for trial in failed], run)
             self.retried = {trial.number for trial in restarted}
             # A retry is no further call, even of a trial that was not counted before.
-            self.n_calls += sum(each.run is None and each.number in self.retried for each in failed)
+            uncounted = {trial.number for trial in failed if trial.run is None}
+            self._budget.n_calls += len(uncounted & self.retried)
         if first is not None:
             study.enqueue(first, run)
             self._chosen = set(study.space.keys(first))
 
     def take(self, in_flight: set[int]) -> Iterator[Trial]:
-        """Yield a trial for each free worker, as far as the calls and the space allow."""
-        study = self._study
-        study.refresh()
+        """Yield a trial for each free worker, as far as the budget and the space allow."""
+        budget = self._budget
+        self._study.refresh()
         n_idle = self._n_jobs - len(in_flight)
         retries = [trial for trial in self._own(in_flight) if trial.number in self.retried]
         yield from (retries := retries[:n_idle])
         in_flight = in_flight | {trial.number for trial in retries}
-        n = min(self._n_jobs, self.n_calls - self.n_made) - len(in_flight)
+        n = int(min(self._n_jobs, budget.n_calls - budget.n_made)) - len(in_flight)
         if n <= 0:
             return
         yield from (waiting := self._adopt(n, in_flight))
         n -= len(waiting)
         # In portions, on one fit: the first workers need not wait for the last one's design.
         portion, is_busy = math.ceil(self._n_jobs / MAX_PORTIONS), bool(in_flight or waiting)
-        while (n := min(n, self.n_calls - study.n_calls)) > 0:
-            if not (trials := self._ask(min(n, portion), is_busy)):
+        while n > 0 and (n_affordable := budget.n_affordable) > 0:
+            if not (trials := self._ask(int(min(n, portion, n_affordable)), is_busy)):
                 return
             yield from trials
             n, is_busy = n - len(trials), True
@@ -95,7 +92,9 @@ class Backlog:
 
     def _ask(self, n: int, is_busy: bool) -> list[Trial]:
         try:
-            return self._optimizer.hand_out(n, self._run, self.n_calls)
+            return self._optimizer.hand_out(
+                n, self._run, self._budget.n_calls, self._budget.fixed()
+            )
         except SpaceExhausted:
             return []
         except NoFeasibleDesign:

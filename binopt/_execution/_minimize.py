@@ -8,6 +8,7 @@ from typing import Any
 from loky import cpu_count
 from sklearn.utils import check_scalar
 
+from binopt._execution._budget import Budget
 from binopt._execution._pools import make_pool
 from binopt._execution._progress import Progress
 from binopt._execution._returns import meaning_of_none
@@ -25,7 +26,8 @@ def minimize(
     func: Callable[[Design], Any],
     space: "SpaceLike | None",
     *,
-    n_calls: int = 100,
+    n_calls: int | None = None,
+    max_cost: float | None = None,
     x0: Any = None,
     y0: Any = None,
     callback: Callback | Iterable[Callback] | None = None,
@@ -51,9 +53,13 @@ def minimize(
     space : int, block, list, dict, Space or None
         The designs to choose from; a number stands for that many bits, and None for the space of
         the study in ``storage``.
-    n_calls : int, default=100
+    n_calls : int, optional
         The designs to evaluate over all runs of the study, failures included. Results from `y0`
-        or `tell` do not count, nor do retries. A small space may run out sooner.
+        or `tell` do not count, nor do retries. A small space may run out sooner. The default
+        is 100, or no limit if `max_cost` is given.
+    max_cost : float, optional
+        In a space with a `Fidelity`, the most that those designs may cost together. The last call
+        is one at the dearest level.
     x0 : design or list of designs, optional
         Designs to start from. Without `y0` they are evaluated first, and count as calls.
     y0 : result or list of results, optional
@@ -93,7 +99,8 @@ def minimize(
     """
     if not callable(func):
         raise TypeError(f"func must be a function of a design, not {func!r}.")
-    check_scalar(n_calls, "n_calls", Integral, min_val=0)
+    if n_calls is not None:
+        check_scalar(n_calls, "n_calls", Integral, min_val=0)
     callbacks = [callback] if callable(callback) else list(callback or [])
     if not all(map(callable, callbacks)):
         raise TypeError(f"callback must be a function or a list of them, not {callback!r}.")
@@ -106,8 +113,10 @@ def minimize(
 
     optimizer = BinaryActiveOptimizer(space, **optimizer_parameters)
     optimizer.check()
-    first = _start_from(optimizer, x0, y0, n_calls)
-    run = Run(optimizer, pool, n_calls, n_jobs, Progress(verbose), callbacks, meaning_of_none(func))
+    budget = Budget(optimizer.study_, n_calls, max_cost)
+    first = _start_from(optimizer, x0, y0, budget.n_calls)
+    progress = Progress(budget, has_bar=verbose)
+    run = Run(optimizer, pool, budget, n_jobs, progress, callbacks, meaning_of_none(func))
     return run.complete(first, retry_failed)
 
 
@@ -121,7 +130,7 @@ def _jobs(n_jobs: int | None, executor: Executor | None) -> int:
     return n if n > 0 else max(1, cpu_count() + 1 + n)
 
 
-def _start_from(optimizer: BinaryActiveOptimizer, x0: Any, y0: Any, n_calls: int) -> Rows | None:
+def _start_from(optimizer: BinaryActiveOptimizer, x0: Any, y0: Any, n_calls: float) -> Rows | None:
     """Tell what is known, and return the rows that are to be evaluated first."""
     if x0 is None:
         return None

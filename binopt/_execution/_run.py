@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from binopt._execution._backlog import N_RECENT, Backlog
+from binopt._execution._budget import Budget
 from binopt._execution._calls import Call, Calls
 from binopt._execution._crashes import count_crashes, crash_marker, remove_old_markers
 from binopt._execution._outages import OutageGuard
@@ -34,7 +35,7 @@ class Run:
         self,
         optimizer: BinaryActiveOptimizer,
         pool: Pool,
-        n_calls: int,
+        budget: Budget,
         n_jobs: int,
         progress: Progress,
         callbacks: Sequence[Callback] = (),
@@ -43,7 +44,7 @@ class Run:
         self._optimizer, self._study, self._pool = optimizer, optimizer.study_, pool
         self._progress, self._callbacks = progress, Callbacks(callbacks)
         self._ctrl_c, self._sigterm = CtrlCDetector(), SigtermDelay()
-        self._backlog = Backlog(optimizer, n_calls, n_jobs)
+        self._budget, self._backlog = budget, Backlog(optimizer, budget, n_jobs)
         self._calls = Calls(pool, self._study.space, self._ctrl_c)
         self._outages = OutageGuard(self._study, self._backlog, self._evaluate_control, none_means)
         self._first_to_fail: dict[str, int] = {}  # the trial, for each reason
@@ -77,11 +78,11 @@ class Run:
             raise
 
     def _loop(self) -> None:
-        backlog, study = self._backlog, self._study
+        budget, study = self._budget, self._study
         n_uncounted = sum(trial.run is None for trial in study.told) if study.path else 0
-        self._progress.start(backlog.n_made, backlog.n_calls, n_uncounted)
-        if backlog.n_made < backlog.n_calls or backlog.retried:
-            self._callbacks.before_run(backlog.n_made > 0, self._result)
+        self._progress.start(n_uncounted)
+        if not budget.is_spent or self._backlog.retried:
+            self._callbacks.before_run(budget.n_made > 0, self._result)
         while self._start_calls() or self._check_for_outage(is_last=True):
             while self._calls and not self._finish_one():
                 pass
@@ -122,7 +123,7 @@ class Run:
         self._record(call)
         self._log_failure(call)
         self._durations.append(call.ended - call.started)
-        self._progress.update(self._backlog.n_made, self._result)
+        self._progress.update(self._result)
         self._callbacks.after_call(self._result)
         return call
 
@@ -175,8 +176,10 @@ class Run:
     def _reason(self) -> str:
         if self._callbacks.stopper is not None:
             return f"Stopped by {self._callbacks.stopper!r}."
-        if self._backlog.n_made >= self._backlog.n_calls:
+        if self._budget.n_made >= self._budget.n_calls:
             return "Made all calls."
+        if self._budget.is_spent:
+            return "Spent the allowed cost."
         if self._study.pending:
             return "The remaining designs are pending elsewhere."
         return "Evaluated every design."
@@ -189,7 +192,7 @@ class Run:
             message += f" {result.limits_message}" if has_miss else " No design has a value."
         result.update(
             unscored=self._unscored,
-            n_calls=self._backlog.n_made,
+            n_calls=self._budget.n_made,
             elapsed=time.monotonic() - self._started,
             call_seconds=max(self._durations, default=earlier[1] if earlier else 0.0),
             message=message,

@@ -9,6 +9,8 @@ import click
 
 # The library's messages name parameters; these are the matching options.
 OPTIONS = {
+    "max_cost": "--max-cost",
+    "use n_calls": "use --calls",
     "pass replace=True": "use --replace",
     "pass overwrite=True": "use --force",
     "with trial=": "in a column named trial",

@@ -12,9 +12,8 @@ RETRY_HINT = "Once the program is mended, --retry-failed evaluates the failed tr
 
 @click.command()
 @study_argument
-@click.option(
-    "--calls", type=click.IntRange(0), default=100, show_default=True, help="Over all runs."
-)
+@click.option("--calls", type=click.IntRange(0), help="Over all runs.  [default: 100]")
+@click.option("--max-cost", type=float, help="The same limit on cost, in a space with a fidelity.")
 @click.option(
     "--jobs", type=click.IntRange(1, 10_000), default=1, show_default=True, help="Side by side."
 )
@@ -28,7 +27,8 @@ RETRY_HINT = "Once the program is mended, --retry-failed evaluates the failed tr
 @click.argument("command", nargs=-1, required=True)
 def run(
     study: str,
-    calls: int,
+    calls: int | None,
+    max_cost: float | None,
     jobs: int,
     timeout: float | None,
     retry_failed: bool,
@@ -40,15 +40,16 @@ def run(
     BINOPT_TRIAL, and prints the value, or its outputs as JSON, as its last line. The same command
     resumes the study.
     """
-    from binopt._execution import ProcessPool, Progress, Run
+    from binopt._execution import Budget, ProcessPool, Progress, Run
     from binopt.cli._program import Program
 
     pool = ProcessPool(Program(command), jobs, timeout)
     optimizer = open_optimizer(study)
     optimizer.check()
 
-    progress = Progress(has_bar=sys.stderr.isatty(), say=say)
-    result = Run(optimizer, pool, calls, jobs, progress).complete(retry_failed=retry_failed)
+    budget = Budget(optimizer.study_, calls, max_cost)
+    progress = Progress(budget, has_bar=sys.stderr.isatty(), say=say)
+    result = Run(optimizer, pool, budget, jobs, progress).complete(retry_failed=retry_failed)
     if not result.success:
         all_failed = result.nfev and not optimizer.study_.has_value
         raise RuntimeError(f"{result.message} {RETRY_HINT if all_failed else ''}")

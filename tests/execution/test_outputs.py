@@ -1,5 +1,6 @@
 """`minimize` and its callbacks with outputs, limits and several objectives."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import binopt
 from binopt._study import Study
 from binopt.callbacks import StopAtValue, StopOnNoProgress
+from binopt.space import Fidelity
 
 minimize = partial(binopt.minimize, space=8, random_state=0)
 BOTH = ["minimize", "maximize"]
@@ -96,3 +98,31 @@ def test_coming_closer_to_the_limits_is_progress_and_no_value_outside_counts(
 def test_a_stopper_that_does_not_fit_the_goal_costs_no_call(stopper):
     with pytest.raises(ValueError, match="a number for each"):
         minimize(pytest.fail, direction=BOTH, callback=stopper)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_max_cost_is_kept_over_all_runs_and_ends_on_the_dearest_level(tmp_path, capsys, n_jobs):
+    costs, levels = {"coarse": 1, "fine": 5}, []
+
+    def func(design):
+        levels.append(design["mesh"])
+        return design["x"].sum()
+
+    options = {"space": {"x": 10, "mesh": Fidelity(costs)}, "storage": tmp_path / "run.db"}
+    with ThreadPoolExecutor(1) as executor:
+        for max_cost in (5, 33, 33):
+            options |= {"max_cost": max_cost, "n_jobs": n_jobs, "executor": executor}
+            result = minimize(func, verbose=True, **options)
+            spent = sum(map(costs.get, levels))
+            assert max_cost - 5 < spent <= max_cost
+            assert (levels[-1], result.message) == ("fine", "Spent the allowed cost.")
+            assert f"/{max_cost} " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("space", "max_cost"),
+    [(8, 50), *(({"x": 8, "mesh": Fidelity({0: 1, 1: 5})}, cost) for cost in (4, np.nan, "9"))],
+)
+def test_a_wrong_max_cost_costs_no_call(space, max_cost):
+    with pytest.raises(ValueError, match="max_cost"):
+        minimize(pytest.fail, space=space, max_cost=max_cost)

@@ -1,5 +1,6 @@
 """One worker process, which can be stopped at any moment with all that it has started."""
 
+import importlib
 import math
 import os
 import pickle
@@ -168,6 +169,7 @@ def _serve(pipe: Connection) -> None:
 def _work(pipe: Connection, requests: queue.SimpleQueue[bytes]) -> None:
     task = pickle.loads(requests.get())
     task.load()
+    importlib.import_module("numpy")  # for the designs, before their calls are timed
     pipe.send(None)
     while request := requests.get():
         outcome = task(*pickle.loads(request))

@@ -68,13 +68,13 @@ class Program(Task):
 def batch_command(command: Sequence[str]) -> tuple[str, dict[str, str]]:
     """Return the command line and the variables that start a Windows batch file.
 
-    Only cmd.exe can start one. The arguments go in variables, whose contents it does not expand
-    again, and in quotes wherever it would otherwise act on a character such as ``&``.
+    Only cmd.exe can start one. The arguments go in variables, and in quotes wherever it would
+    otherwise act on a character such as ``&``. What no quoting can protect is refused.
     """
+    if found := re.search(r'["\r\n]|%.*%', " ".join(command)):
+        raise ValueError(f"A batch file cannot take {found[0]!r} in its arguments as plain text.")
     words, env = [], {}
     for index, text in enumerate(command):
-        if re.search(r'["\r\n]', text):
-            raise ValueError(f"A batch file cannot take a quote or a line break, as in {text!r}.")
         env[f"BINOPT_WORD_{index}"] = text if re.fullmatch(r"[\w.:/\\+-]+", text) else f'"{text}"'
         words.append(f"%BINOPT_WORD_{index}%")
     shell = os.environ.get("COMSPEC", "cmd.exe")

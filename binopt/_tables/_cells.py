@@ -59,6 +59,17 @@ def read_number(cell: Any, decimal: str | None = None) -> float | None:
     return float(f"{found['sign']}{whole}.{fraction}e{power}") if whole or fraction else None
 
 
+def read_complex(cell: Any, decimal: str) -> complex | None:
+    """Return a number such as ``(1+2j)`` or ``1+2i``, or None if the cell has no imaginary part."""
+    if not isinstance(cell, str) or not cell.rstrip(") ").endswith(("j", "i")):
+        return None
+    text = as_text(cell).replace(" ", "").replace(decimal, ".").replace("−", "-").strip("()")
+    try:
+        return complex(f"{text[:-1]}j") if text[-2:-1] not in "+-" else None  # i alone is a word
+    except ValueError:
+        return None
+
+
 def rounding(cell: Any, decimal: str, min_digits: int) -> float:
     """Return half a unit of a number's last digit, if a spreadsheet may have rounded it, or 0.
 

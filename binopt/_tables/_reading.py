@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-MAX_BYTES = 64_000_000
+MAX_BYTES = 512_000_000  # an export of 1,000 trials with 10,000 complex numbers each has 430 MB
 MAX_UNPACKED_BYTES = 256_000_000  # of the XML inside an xlsx file
 MAX_CELLS = 32_000_000
 _PERCENT_FORMAT = re.compile(r'(?:"[^"]*"|[\\_].|[^"\\_])*%')  # a % that is not quoted or escaped

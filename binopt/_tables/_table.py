@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -25,10 +25,10 @@ class Table:
     rows: list[Row]
     delimiter: str | None = None
 
-    def decimal_mark(self, columns: Iterable[int]) -> str:
-        """Return the decimal mark of these columns."""
-        columns, usual = list(columns), "," if self.delimiter == ";" else "."
-        rows = [(row, [cells[column] for column in columns]) for row, cells in self.rows]
+    def decimal_mark(self, columns: Collection[int] = ()) -> str:
+        """Return the decimal mark of some or all columns, or raise ValueError if it is unclear."""
+        usual = "," if self.delimiter == ";" else "."
+        rows = [(n, [c[i] for i in set(columns)]) for n, c in self.rows] if columns else self.rows
         if usual == "." and not any("," in "".join(map(str, cells)) for _, cells in rows):
             return usual
         return decimal_mark(rows, usual, "Say which with --decimal . or --decimal ,")

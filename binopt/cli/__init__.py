@@ -6,11 +6,12 @@ the optimizer and other slow libraries inside its function, so that the others s
 
 import click
 
-from binopt.cli._asking import ask, cancel, tell
+from binopt.cli._asking import ask, cancel, discard, tell
 from binopt.cli._demo import demo
-from binopt.cli._exchange import export, import_
+from binopt.cli._export import export
 from binopt.cli._group import Commands
-from binopt.cli._init import init
+from binopt.cli._import import import_
+from binopt.cli._init import edit, init
 from binopt.cli._report import report
 from binopt.cli._run import run
 from binopt.cli._show import show
@@ -21,7 +22,21 @@ __all__ = ["main"]
 
 @click.group(
     cls=Commands,
-    commands=[space, init, ask, tell, cancel, run, import_, export, show, report, demo],
+    commands=[
+        space,
+        init,
+        edit,
+        ask,
+        tell,
+        cancel,
+        discard,
+        run,
+        import_,
+        export,
+        show,
+        report,
+        demo,
+    ],
 )
 @click.version_option(package_name="binary-active-optimizer")
 def main() -> None:

@@ -1,143 +1,143 @@
-"""A study as the columns of a sheet, and each value of a site as a cell."""
+"""The columns that stand for a study in a sheet, and the sheets that the commands write."""
 
 import json
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from binopt._inputs import unused_name
 from binopt._study import Study, Trial
-from binopt._tables import as_name, as_text, read_number, rounding
-from binopt.space import Block, Categorical, Integer, Real
+from binopt._tables import as_name
+from binopt.cli._cells import BIT_WORDS, Cells
+from binopt.space import Space
 
-OWN_COLUMNS = ["trial", "y", "state", "error", "info", "asked_at", "told_at"]
-BIT_WORDS = {"no": 0, "yes": 1, "false": 0, "true": 1}
-SAVED_DIGITS = 6  # the fewest that Excel saves of a number in its General format
-
-
-class Cells:
-    """Converts between the values of one block and the cells of a sheet."""
-
-    def __init__(self, block: Block) -> None:
-        self.block = block
-        categories = block.categories if isinstance(block, Categorical) else ()
-        self._others = {each: each for each in categories if not isinstance(each, str)}
-        texts = [each for each in categories if isinstance(each, str)]
-        # An apostrophe marks text that would be read as something else, such as "1" beside 1.
-        self._marked = {text for text in texts if self._spelled(text) or text[:1] in ("", "'")}
-        bare = [text for text in texts if text not in self._marked]
-        self._texts = {f"'{text}": text for text in texts} | {text: text for text in bare}
-        counts = Counter(map(as_name, texts))
-        self._names = {as_name(text): text for text in bare if counts[as_name(text)] == 1}
-
-    def write(self, value: Any) -> Any:
-        """Return the cell for a value."""
-        return "None" if value is None else f"'{value}" if value in self._marked else value
-
-    def read(self, cell: Any, decimal: str) -> Any:
-        """Return the value in a cell, or raise ValueError."""
-        text = "" if cell is None else str(cell)
-        for spelling in (text, text.strip()):
-            if spelling in self._texts:
-                return self._texts[spelling]
-        if found := self._spelled(cell, decimal):
-            return found[0]
-        if as_name(cell) in self._names:
-            return self._names[as_name(cell)]
-        if not text.strip():
-            raise ValueError("is blank")
-        if not isinstance(self.block, Integer | Real):
-            listed = list(self.block.categories)  # type: ignore[attr-defined]
-            words = ", or no and yes" if listed == [0, 1] else ""
-            raise ValueError(f"has {cell!r}; the allowed values are {listed}{words}")
-        low, high, number = self.block.low, self.block.high, read_value(cell, decimal)
-        nearest = min(max(number, low), high)
-        if not abs(nearest - number) <= rounding(cell, decimal, SAVED_DIGITS):
-            raise ValueError(f"has {cell!r}; the allowed values are from {low} to {high}")
-        if isinstance(self.block, Integer) and nearest % 1:
-            raise ValueError(f"has {cell!r}, which is not a whole number")
-        return nearest
-
-    def _spelled(self, cell: Any, decimal: str = ".") -> list[Any]:
-        """Return the number, bool or None among the categories that a cell spells, in a list."""
-        if not self._others:
-            return []
-        number = BIT_WORDS.get(as_name(cell), read_number(_unmarked(cell), decimal))
-        if number in self._others and (number is not None or as_name(cell) == "none"):
-            return [self._others[number]]
-        if number is None or not (slack := rounding(cell, decimal, SAVED_DIGITS)):
-            return []
-        near = [each for each in self._others if each is not None and abs(each - number) <= slack]
-        return near if len(near) == 1 else []
+OWN_COLUMNS = ["trial", "state", "error", "info", "asked_at", "told_at"]
+PREDICTED = "predicted_"  # starts the titles of the columns that an import ignores
 
 
-def read_value(cell: Any, decimal: str) -> float:
-    """Return the number in a cell, or raise ValueError."""
-    if (number := read_number(_unmarked(cell), decimal)) is not None:
-        return number
-    if as_text(cell).endswith("%"):
-        raise ValueError(
-            f"has the percentage {as_text(cell)}, which may count out of 100 or out of 1. Write it "
-            "as a plain number, in a cell that is not formatted as a percentage"
-        )
-    raise ValueError(f"has {as_text(cell)!r}, which is no number with the decimal mark {decimal!r}")
+class Columns:
+    """The title of each column. Sites keep their names; others give way, as y does to ``y_``.
+
+    Attributes
+    ----------
+    sites, cells : list
+        The title of each site, and how its values are written.
+    sequences : dict
+        The sites of each block that is written as one string, by that column's title.
+    words : set
+        The names of all categories that are text.
+    outputs, own : dict
+        The title of each output, and of each of `OWN_COLUMNS`.
+    """
+
+    def __init__(self, space: Space, labels: Any = None, outputs: Iterable[str] = ()) -> None:
+        self.space, self.sites = space, list(map(str, labels or space.site_names))
+        self.cells = [each for each in map(Cells, space.blocks) for _ in range(each.block.n_sites)]
+        self.sequences, arrays = {}, []
+        for name, block, sites in zip(space.names, space.blocks, space.site_slices, strict=True):
+            title = name if space.form is dict else f"x{name}" if space.form else "x"
+            arrays += [title] * bool(block.shape and space.form)
+            if block.is_sequence:
+                self.sequences[title] = sites
+        self.words = {*BIT_WORDS, *(name for each in set(self.cells) for name in each.names)}
+        self._are_strings_written = not labels
+        taken = set(map(as_name, [*self.sites, *self.sequences, *arrays]))
+        self.outputs = {name: _unused(name, taken) for name in outputs}
+        taken |= set(map(as_name, self.outputs.values()))
+        self.own = {name: _unused(name, taken) for name in OWN_COLUMNS}
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        """Return the columns of a study."""
+        return cls(study.space, study.columns, output_shapes(study))
+
+    def design_titles(self) -> list[str]:
+        """Return the titles of the columns that `design_cells` fills."""
+        return self._joined(self.sites, {title: title for title in self.sequences})
+
+    def design_cells(self, values: Sequence[Any]) -> list[Any]:
+        """Return the cells for the values of a design's sites."""
+        strings = {title: "".join(map(str, values[at])) for title, at in self.sequences.items()}
+        return self._joined(list(map(Cells.write, self.cells, values)), strings)
+
+    def _joined(self, cells: list[Any], strings: dict[str, str]) -> list[Any]:
+        cells = cells.copy()
+        for title, sites in reversed(self.sequences.items()) if self._are_strings_written else ():
+            cells[sites] = [strings[title]]
+        return cells
 
 
-def _unmarked(cell: Any) -> Any:
-    return as_text(cell) if isinstance(cell, str) else cell
+def _unused(name: str, taken: set[str]) -> str:
+    return name + unused_name(as_name(name), taken).removeprefix(as_name(name))
 
 
-def site_cells(study: Study) -> list[Cells]:
-    return [cells for cells in map(Cells, study.space.blocks) for _ in range(cells.block.n_sites)]
-
-
-def site_names(study: Study) -> list[str]:
-    return list(map(str, study.columns or study.space.site_names))
+def entry_titles(title: str, shape: tuple[int, ...]) -> list[str]:
+    """Return the titles of an array's entries, such as ``map_0_1``; for a number, its own."""
+    return ["_".join([title, *map(str, index)]) for index in np.ndindex(shape)]
 
 
 def site_values(study: Study, trials: Sequence[Trial]) -> list[list[Any]]:
     """Return the design of each trial as a list with a value for each site."""
-    rows = np.reshape([trial.row for trial in trials], (-1, study.space.n_columns))
-    return study.space.flatten(study.space.inverse_transform(rows))
+    return study.space.values_of(np.reshape([t.row for t in trials], (-1, study.space.n_columns)))
 
 
-def own_names(study: Study) -> dict[str, str]:
-    """Return the header of each of `OWN_COLUMNS`: ``y_`` for y if a site is called that."""
-    taken = set(map(as_name, site_names(study)))
-    return {column: unused_name(column, taken) for column in OWN_COLUMNS}
+def blank_sheet(
+    study: Study, trials: Sequence[Trial], predictions: Mapping[str, Any]
+) -> Iterator[list[Any]]:
+    """Yield the rows of a sheet to fill in. `predictions` has a column of numbers by each title."""
+    columns = Columns.of(study)
+    needs = study.goal.needs if not study.goal.absent_functions else columns.outputs
+    shapes = {name: shape for name, shape in output_shapes(study).items() if name in needs}
+    results = [
+        t for name, shape in shapes.items() for t in entry_titles(columns.outputs[name], shape)
+    ]
+    yield [columns.own["trial"], *columns.design_titles(), *predictions, *results]
+    for index, (trial, values) in enumerate(zip(trials, site_values(study, trials), strict=True)):
+        predicted = [column[index] for column in predictions.values()]
+        yield [trial.number, *columns.design_cells(values), *predicted, *[None] * len(results)]
 
 
-def blank_sheet(study: Study, trials: Sequence[Trial]) -> Iterator[list[Any]]:
-    """Yield the rows of a sheet for the laboratory to fill in."""
-    n_columns = study.space.n_sites + 2
-    return (row[:n_columns] for row in full_sheet(study, trials))
-
-
-def full_sheet(study: Study, trials: Sequence[Trial]) -> Iterator[list[Any]]:
+def full_sheet(study: Study) -> Iterator[list[Any]]:
     """Yield a header, and a row for each trial."""
-    number, *others = own_names(study).values()
-    yield [number, *site_names(study), *others]
-    sites = site_cells(study)
-    for trial, values in zip(trials, site_values(study, trials), strict=True):
+    columns = Columns.of(study)
+    shapes, (number, *others) = output_shapes(study), columns.own.values()
+    results = [
+        t for name, shape in shapes.items() for t in entry_titles(columns.outputs[name], shape)
+    ]
+    yield [number, *columns.design_titles(), *results, *others]
+    for trial, values in zip(study.trials, site_values(study, study.trials), strict=True):
+        outputs = {} if trial.state == "discarded" else trial.outputs or {}
+        cells: list[Any] = []
+        for name, shape in shapes.items():
+            fits = name in outputs and np.shape(outputs[name]) == shape
+            cells += np.ravel(outputs[name]).tolist() if fits else [None] * math.prod(shape)
+        if trial.state == "failed" and cells[0] is None:
+            cells[0] = "failed"
         info = json.dumps(trial.info, ensure_ascii=False).encode(errors="backslashreplace").decode()
         yield [
             trial.number,
-            *map(Cells.write, sites, values),
-            "failed"
-            if trial.state == "failed"
-            else None
-            if math.isnan(trial.value)
-            else trial.value,
+            *columns.design_cells(values),
+            *cells,
             trial.state,
             trial.error,
             None if trial.info is None else info,
             as_time(trial.asked_at),
             as_time(trial.told_at),
         ]
+
+
+def output_shapes(study: Study) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each output that the goal needs, and then of the others of any trial."""
+    known = {name: shape for name, (shape, _) in study.output_shapes.items()}
+    for trial in study.trials:
+        if trial.state in ("failed", "unusable"):
+            known |= {n: np.shape(v) for n, v in (trial.outputs or {}).items() if n not in known}
+    if study.goal.objective is None and study.goal.n_objectives > 1:
+        known["y"] = (study.goal.n_objectives,)
+    return dict.fromkeys(study.goal.needs or known or ["y"], ()) | known
 
 
 def as_time(seconds: float | None) -> str | None:

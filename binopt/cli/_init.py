@@ -1,49 +1,95 @@
-"""``binopt init``, and the file that describes a study."""
+"""``binopt init`` and ``edit``."""
 
 import re
 import secrets
-import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from binopt._study import Goal, Study
-from binopt._tables import read_text
-from binopt.cli._study import say, study_argument
+from binopt._tables import read_number
+from binopt.cli._space_file import read_space_file
+from binopt.cli._study import open_history, path_argument, say
 from binopt.space import Binary, Space
 
-MAX_BYTES = 4_000_000
-SETTINGS = ["direction", "seed", "method"]  # the keys of the file beside those of the space
-KEYS = ["blocks", "constraints", *SETTINGS]
+
+def setup_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that state a space and a goal."""
+    options = [
+        click.option(
+            "--space",
+            "space_file",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="A TOML file of any space, with its constraints, goal and method.",
+        ),
+        click.option(
+            "--objective",
+            metavar="NAME",
+            multiple=True,
+            help="The output to optimize; repeat it for a trade-off.  [default: y]",
+        ),
+        click.option(
+            "--direction",
+            type=click.Choice(["minimize", "maximize"]),
+            multiple=True,
+            help="One for all objectives, or one for each.  [default: minimize]",
+        ),
+        click.option(
+            "--limit",
+            "limits",
+            metavar="NAME=LOW:HIGH",
+            multiple=True,
+            help="Bounds on an output, such as visible=0.96: or cost=:5. NAME=: removes them.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 @click.command()
-@study_argument
+@path_argument
 @click.option("--bits", metavar="SHAPE", help="Up to 10,000 bits, such as 48 or 20x20.")
-@click.option(
-    "--space",
-    "space_file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A TOML file of any space, with its constraints, direction and method.",
-)
-@click.option(
-    "--direction", type=click.Choice(["minimize", "maximize"]), help="[default: minimize]"
-)
+@setup_options
 @click.option("--seed", type=click.IntRange(0), help="Makes the study repeatable.")
-def init(study: str, bits: str | None, space_file: Path | None, **options: Any) -> None:
+def init(
+    study_path: str, bits: str | None, space_file: Path | None, seed: Any, **options: Any
+) -> None:
     """Start a study in a new file."""
     if (bits is None) == (space_file is None):
         raise click.UsageError("Give either --bits or --space.")
-    space, settings = _read(space_file) if space_file else (_bits(bits or ""), {})
-    settings |= {name: value for name, value in options.items() if value is not None}
-    direction = str(settings.get("direction", "minimize")).lower()
-    method = settings.get("method", {})
-    seed = settings.get("seed", secrets.randbits(32))
-    _check(space, direction, seed, method)
-    if not Study.create(study, space, Goal(direction), seed, method):
-        raise ValueError(f"{study} exists already, and is left as it is.")
-    say(f"Started {study}, to {direction} over {space}.")
+    space, settings = read_space_file(space_file) if space_file else (_bits(bits or ""), {})
+    goal, method = _goal(Goal(), settings, **options), settings.get("method", {})
+    seed = settings.get("seed", secrets.randbits(32)) if seed is None else seed
+    if type(seed) is not int or seed < 0:
+        raise ValueError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    _check_method(space, goal, method)
+    if not Study.create(study_path, space, goal, seed, method):
+        raise ValueError(f"{study_path} exists already, and is left as it is.")
+    say(f"Started {study_path}, to {goal} over {space}.")
+
+
+@click.command()
+@path_argument
+@setup_options
+def edit(study_path: str, space_file: Path | None, **options: Any) -> None:
+    """Change the space or the goal of a study. Every trial is kept, and scored anew.
+
+    What neither the file nor an option states stays as it is.
+    """
+    if not space_file and not any(options.values()):
+        raise click.UsageError("Give --space, --objective, --direction or --limit.")
+    study = open_history(study_path)
+    space, settings = read_space_file(space_file) if space_file else (None, {})
+    goal, method = _goal(study.goal, settings, **options), settings.get("method", study.method)
+    if not study.functions:
+        _check_method(space or study.space, goal, method)
+    study.edit(space, goal, method)
+    if settings.get("seed", study.seed) != study.seed:
+        say(f"The study keeps its seed, {study.seed}.")
+    say(f"{study_path} is now to {study.goal} over {study.space}.")
 
 
 def _bits(shape: str) -> Space:
@@ -53,29 +99,46 @@ def _bits(shape: str) -> Space:
     return Space(Binary(tuple(map(int, sides))))
 
 
-def _read(path: Path) -> tuple[Space, dict[str, Any]]:
-    try:
-        table = tomllib.loads(read_text(path, MAX_BYTES))
-        settings = {key: table.pop(key) for key in SETTINGS if key in table}
-        if unknown := [key for key in table if key not in KEYS]:
-            raise ValueError(f"the keys {unknown} are unknown; it takes {KEYS}.")
-        return Space.from_description(table), settings
-    except UnicodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text, as TOML must be: {error}") from error
-    except (ValueError, OverflowError) as error:
-        raise ValueError(f"{path}: {error}") from error
+def _goal(
+    goal: Goal, settings: dict[str, Any], limits: tuple[str, ...], **options: tuple[str, ...]
+) -> Goal:
+    """Return `goal` as changed first by a space file's settings, and then by the options."""
+    parts = {name: settings[name] for name in options if name in settings}
+    parts |= {name: list(each) if each[1:] else each[0] for name, each in options.items() if each}
+    if isinstance(direction := parts.get("direction", goal.direction), str):
+        direction = direction.lower()
+    if not isinstance(table := settings.get("limits", {}), dict):
+        raise ValueError("limits must be a table, such as limits = {visible = {low = 0.96}}.")
+    bounds = (
+        {n: _bounds(n, each) for n, each in table.items()} if "limits" in settings else goal.limits
+    )
+    bounds = dict(bounds or {}) | dict(map(_limit_option, limits))
+    bounds = {name: ends for name, ends in bounds.items() if tuple(ends) != (None, None)}
+    return Goal(parts.get("objective", goal.objective), direction, bounds or None)
 
 
-def _check(space: Space, direction: Any, seed: Any, method: Any) -> None:
-    if direction not in ("minimize", "maximize"):
-        raise ValueError(f'direction must be "minimize" or "maximize", not {direction!r}.')
-    if type(seed) is not int or seed < 0:
-        raise ValueError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+def _bounds(name: str, value: Any) -> Any:
+    if isinstance(value, dict) and value.keys() <= {"low", "high"}:
+        return value.get("low"), value.get("high")
+    if isinstance(value, list) and len(value) == 2:
+        return tuple(value)
+    raise ValueError(f"The limit on {name!r} must be like {{low = 0, high = 1}}, not {value!r}.")
+
+
+def _limit_option(text: str) -> tuple[str, tuple[float | None, float | None]]:
+    found = re.fullmatch("(.+)=([^:=]*):([^:=]*)", text)
+    if not found or any(end and read_number(end) is None for end in found.groups()[1:]):
+        raise click.UsageError(f"--limit takes NAME=LOW:HIGH, as visible=0.96:, not {text!r}.")
+    return found[1].strip(), (read_number(found[2]), read_number(found[3]))
+
+
+def _check_method(space: Space, goal: Goal, method: Any) -> None:
     if method == {}:
-        return  # the defaults suit every space, and need not be loaded
+        return  # the defaults suit every space and goal, and need not be loaded
 
     from binopt._optimizer import METHOD, BinaryActiveOptimizer
 
     if not isinstance(method, dict) or method.keys() - set(METHOD):
         raise ValueError(f"[method] is a table that takes {METHOD}, not {method!r}.")
-    BinaryActiveOptimizer(space, **method).check()
+    wanted = {"objective": goal.objective, "direction": goal.direction, "limits": goal.limits}
+    BinaryActiveOptimizer(space, **wanted, **method).check()

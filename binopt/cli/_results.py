@@ -1,144 +1,180 @@
 """Reading the rows of a sheet of results."""
 
 import json
-import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
 from typing import Any
 
-from binopt._study import STATES, Study
-from binopt._tables import Table, as_name, as_text, read_number, rounding
-from binopt.cli._columns import BIT_WORDS, Cells, read_value, site_cells
-from binopt.cli._header import RESULT_NAMES, Header
-from binopt.cli._study import MAX_FAULTS, refuse, say
-from binopt.space import Space
+import numpy as np
+from numpy.typing import NDArray
 
-EXACT_DIGITS = 15  # of a number in a spreadsheet
+from binopt._study import STATES
+from binopt._tables import Table, as_name, as_text, read_complex, read_number, rounding
+from binopt.cli._cells import read_value
+from binopt.cli._columns import Columns
+from binopt.cli._designs import DesignReader
+from binopt.cli._header import RESULT_NAMES, ROW_LABELS, Header
+from binopt.cli._study import MAX_FAULTS, refuse, say
 
 
 @dataclass(eq=False)
 class Entry:
-    """A row that has a result. NaN is a failure."""
+    """A row that has a result."""
 
     row: int
-    number: int | None
-    values: list[Any] | None  # one for each site
-    y: float
-    info: Any
-    error: str | None
     cells: Sequence[Any]
+    is_failure: bool
+    number: int | None = None
+    values: list[Any] = field(default_factory=list)  # one for each site, if it has a design
+    outputs: dict[str, Any] = field(default_factory=dict)
+    info: Any = None
+    error: str | None = None
 
 
 class Sheet:
-    """The rows of a table as entries. Raises ValueError with a list of the cells that are wrong."""
+    """The rows of a table as entries. Raises ValueError with a list of the cells that are wrong.
 
-    def __init__(self, study: Study, table: Table, header: Header, decimal: str | None) -> None:
-        self.header, self._space, self._sites = header, study.space, site_cells(study)
-        self._read_cell = lru_cache(maxsize=2**16, typed=True)(Cells.read)
-        blocks = study.space.blocks
-        words = {as_name(each) for block in blocks for each in getattr(block, "categories", ())}
-        for note in table.drop_units_and_totals({*words, *BIT_WORDS, "failed"}):
+    A row is measured once it has all the outputs that the goal `needs`, or says that it failed.
+    """
+
+    def __init__(
+        self, columns: Columns, table: Table, header: Header, needs: list[str], decimal: str | None
+    ) -> None:
+        self.header, self._needs = header, needs
+        for note in table.drop_units_and_totals({*columns.words, "failed"}):
             say(note)
-        columns = [column for column in [header.own["y"], *header.sites] if column is not None]
-        self.decimal = decimal or table.decimal_mark(columns)
-
+        self.decimal = decimal or table.decimal_mark()
+        self._designs = DesignReader(columns, header, self.decimal)
+        self.outputs = dict(header.outputs)  # the columns of each
         self.entries: list[Entry] = []
-        self._faults: list[str] = []
         for row, cells in table.rows:
             self._add(row, cells)
-            if len(self._faults) > MAX_FAULTS:
+            if len(self._designs.faults) > MAX_FAULTS:
                 break
-        refuse(self._faults)
+        refuse(self._designs.faults)
         self.n_blank = len(table.rows) - len(self.entries)
         self._refuse_misplaced_results(table)
+        for title, at in header.others.items():
+            self._keep_if_numbers(title, at)
+        notes = self._note_columns()
+        for entry in self.entries:
+            self._add_info(entry, notes)
 
-    def rounding(self, entry: Entry, column: int | None, min_digits: int) -> float:
-        """Return by how much a spreadsheet may have rounded the number in a cell."""
-        return 0 if column is None else rounding(entry.cells[column], self.decimal, min_digits)
+    def rounding(self, entry: Entry, columns: Any, min_digits: int) -> NDArray[np.float64]:
+        """Return by how much a spreadsheet may have rounded the numbers in some cells."""
+        each = [
+            rounding(entry.cells[at], self.decimal, min_digits) for at in np.ravel(columns).tolist()
+        ]
+        return np.reshape(each, np.shape(columns))
+
+    def _own(self, cells: Sequence[Any], key: str) -> Any:
+        return None if (column := self.header.own[key]) is None else cells[column]
 
     def _add(self, row: int, cells: Sequence[Any]) -> None:
-        header, n_faults = self.header, len(self._faults)
-        own = {key: None if at is None else cells[at] for key, at in header.own.items()}
-        if not as_text(own["y"]) and as_name(own["state"]) != "failed":
+        filled = {name: at for name, at in self.header.outputs.items() if _is_filled(cells, at)}
+        failed = [name for name, at in filled.items() if as_name(cells[at.item(0)]) == "failed"]
+        state = as_name(self._own(cells, "state"))
+        entry = Entry(row, cells, bool(failed) or state == "failed")
+        if not entry.is_failure and (missing := [n for n in self._needs if n not in filled]):
+            if len(missing) < len(self._needs):
+                say(f"Row {row} is not recorded yet, since it lacks {missing}.")
             return
-
-        def read(reader: Callable[..., Any], column: int | None, *first: Any) -> Any:
-            if column is not None:
-                try:
-                    return reader(*first, cells[column], self.decimal)
-                except ValueError as error:
-                    self._faults.append(f"Row {row}: {header.titles[column]} {error}.")
-            return None
-
-        number = read(_trial_number, header.own["trial"])
-        sites = zip(header.sites, self._sites, strict=False)
-        values = [read(self._read_cell, column, site) for column, site in sites]
-        values = values or read(_bit_string, header.bit_string, self._space)
-        y = read(_result, header.own["y"])
-        if len(self._faults) > n_faults:
+        if state == "discarded" or not (filled or entry.is_failure):
             return
-        if values is None and number is None:
-            self._faults.append(f"Row {row}: it has a result, but no trial number or design.")
-        notes = {header.titles[column]: cells[column] for column in header.notes}
+        n_faults = len(self._designs.faults)
+        if as_text(cell := self._own(cells, "trial")):
+            number = read_number(as_text(cell), self.decimal if isinstance(cell, str) else ".")
+            if number is not None and number >= 0 and number % 1 == 0:
+                entry.number = int(number)
+            else:
+                cause = f"has {as_text(cell)!r}, which is no trial number"
+                self._designs.add_fault(row, self.header.own["trial"] or 0, cause)
+        entry.values = self._designs(row, cells)
+        for name, at in filled.items():
+            try:
+                entry.outputs |= {} if name in failed else {name: self._output(cells, at)}
+            except _NoNumber as error:
+                if name in self._needs or at.ndim:  # in any other column it may be a note
+                    self._designs.add_fault(row, *error.args)
+        if len(self._designs.faults) == n_faults and not entry.values and entry.number is None:
+            self._designs.faults.append(f"Row {row}: it has a result, but no trial or design.")
+        needed = (entry.outputs.get(name, 0) for name in self._needs)
+        entry.is_failure |= not all(np.isfinite(value).all() for value in needed)
+        self.entries.append(entry)
+
+    def _output(self, cells: Sequence[Any], columns: NDArray[np.int64]) -> Any:
+        numbers: list[Any] = []
+        for column in columns.ravel().tolist():
+            try:
+                number = read_complex(cells[column], self.decimal)
+                numbers.append(
+                    read_value(cells[column], self.decimal) if number is None else number
+                )
+            except ValueError as error:
+                advice = ". Leave it blank if it is not measured yet, or write failed"
+                cause = f"{error}{advice * ('%' not in str(cells[column]))}"
+                raise _NoNumber(column, cause if as_text(cells[column]) else "is blank") from None
+        return np.reshape(numbers, columns.shape) if columns.ndim else numbers[0]
+
+    def _keep_if_numbers(self, title: str, at: NDArray[np.int64]) -> None:
+        """Keep a further column of numbers, or an array of them, as an output for a later goal."""
+        if ROW_LABELS.fullmatch(name := as_name(title)) or name in (
+            "date",
+            *map(as_name, self.outputs),
+        ):
+            return
+        filled = [e for e in self.entries if _is_filled(e.cells, at)]
+        with suppress(_NoNumber):
+            for entry, value in [(each, self._output(each.cells, at)) for each in filled]:
+                entry.outputs[title] = value
+            self.outputs[title] = at
+
+    def _note_columns(self) -> list[int]:
+        """Return the columns that go into `info`: the user's own, but for arrays of numbers."""
+        is_export = None not in self.header.own.values()
+        further = self.header.others | {
+            name: at for name, at in self.header.outputs.items() if name not in self._needs
+        }
+        notes = [
+            at for n, at in further.items() if n not in self.outputs or not (is_export or at.ndim)
+        ]
+        return sorted(column for at in notes for column in at.ravel().tolist())
+
+    def _add_info(self, entry: Entry, columns: list[int]) -> None:
+        notes = {self.header.titles[column]: entry.cells[column] for column in columns}
+        state, error = self._own(entry.cells, "state"), self._own(entry.cells, "error")
         # These may be the laboratory's own columns: an error bar, or a state of matter.
-        if math.isfinite(y):
-            notes["error"] = own["error"]
-        if as_name(own["state"]) not in STATES:
-            notes["state"] = own["state"]
-        info, error = _info(own["info"], notes), as_text(own["error"]) or None
-        self.entries.append(Entry(row, number, values, y, info, error, cells))
+        notes |= {} if entry.is_failure or error is None else {"error": error}
+        notes |= {} if as_name(state) in (*STATES, "") else {"state": state}
+        entry.info, entry.error = (
+            _info(self._own(entry.cells, "info"), notes),
+            as_text(error) or None,
+        )
 
     def _refuse_misplaced_results(self, table: Table) -> None:
         """Raise if rows without a result have numbers in a column that may be the results."""
-        titles, measured = self.header.titles, {entry.row for entry in self.entries}
+        measured = {entry.row for entry in self.entries}
         blank = [cells for row, cells in table.rows if row not in measured]
         filled = [
-            titles[column]
-            for column in self.header.notes
-            if (not measured or as_name(titles[column]) in RESULT_NAMES)
-            and any(read_number(cells[column], self.decimal) is not None for cells in blank)
+            title
+            for title, at in self.header.others.items()
+            if (not measured or as_name(title) in RESULT_NAMES)
+            and any(read_number(cells[at.item(0)], self.decimal) is not None for cells in blank)
         ]
         if filled:
             raise ValueError(
-                f"The column {titles[self.header.own['y'] or 0]!r} is blank where {filled} has "
-                "numbers. If those are the results, name their column with --result."
+                f"The results are blank where {filled} has numbers. If those are the results, "
+                "name their column with --result."
             )
 
 
-def _result(cell: Any, decimal: str) -> float:
-    try:
-        return math.nan if as_name(cell) in ("", "failed") else read_value(cell, decimal)
-    except ValueError as error:
-        advice = ". Leave it blank if it is not measured yet, or write failed"
-        raise ValueError(f"{error}{advice * ('%' not in str(cell))}") from None
+class _NoNumber(ValueError):
+    """Its arguments are the column of a cell, and what is wrong with it."""
 
 
-def _trial_number(cell: Any, decimal: str) -> int | None:
-    if not as_text(cell):
-        return None
-    number = read_number(as_text(cell) if isinstance(cell, str) else cell, decimal)
-    if number is None or not (number >= 0 and number % 1 == 0):
-        raise ValueError(f"has {as_text(cell)!r}, which is no trial number")
-    return int(number)
-
-
-def _bit_string(space: Space, cell: Any, _: str) -> list[Any]:
-    """Return the value of each site, from the bits of a row as text."""
-    text = as_text(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    digits, n_bits = re.sub(r'[\s_,\[\]="]', "", text), space.n_columns
-    is_rounded = isinstance(cell, int | float) and n_bits > EXACT_DIGITS
-    if re.fullmatch(f"[01]{{{n_bits}}}", digits) and not is_rounded:
-        try:
-            return space.flatten(space.inverse_transform([list(map(int, digits))]))[0]
-        except ValueError:
-            raise ValueError("holds a code that no category has") from None
-    cause = f"has {text!r}, which is not a string of {n_bits} bits"
-    if read_number(text) is not None and re.fullmatch(r"0|1[01]*|.*[eE].*", text):
-        cause += ". A spreadsheet may have cut it as a number; format the column as text"
-    raise ValueError(cause)
+def _is_filled(cells: Sequence[Any], columns: NDArray[np.int64]) -> bool:
+    return any(as_text(cells[column]) for column in columns.ravel().tolist())
 
 
 def _info(cell: Any, others: dict[str, Any]) -> Any:

@@ -11,20 +11,24 @@ import click
 from binopt._inputs import guess_block
 from binopt._study import STATES
 from binopt._tables import as_name, as_text, normalize, read_grids, read_number, write_atomically
-from binopt.cli._columns import BIT_WORDS, OWN_COLUMNS
-from binopt.cli._exchange import sheet_options
-from binopt.cli._header import BIT_STRING_NAMES, RESULT_NAMES, find_results
-from binopt.cli._study import echo, output_options, refuse_overwrite, to_json
-from binopt.space import Space
+from binopt.cli._cells import BIT_WORDS
+from binopt.cli._columns import OWN_COLUMNS, PREDICTED
+from binopt.cli._header import (
+    BIT_STRING_NAMES,
+    RESULT_NAMES,
+    ROW_LABELS,
+    SEQUENCE_NAMES,
+    find_results,
+)
+from binopt.cli._import import sheet_options
+from binopt.cli._study import output_options, refuse_overwrite, to_json
+from binopt.space import Block, Categorical, Space
 
 PREFACE = """\
 # A draft, of only the choices and ranges that the sheet holds. Delete the blocks that you do not
 # control, widen the ranges, and make an "integer" a "real" if it may have fractions.
 direction = "minimize"  # or "maximize"\
 """
-ROW_LABELS = re.compile(
-    r"((run|exp|experiment|sample|entry|row|new)_?)?(id|no\.?|nr\.?|number|index|#)?"
-)
 
 
 @click.command()
@@ -46,17 +50,21 @@ def space(
     if twice := [title for title, count in Counter(table.titles).items() if title and count > 1]:
         raise ValueError(f"{file} has several columns named {twice[0]!r}; rename them.")
     comments = table.drop_units_and_totals({*BIT_WORDS, "failed"})
-    decimal = decimal or table.decimal_mark(range(len(table.titles)))
+    decimal = decimal or table.decimal_mark()
     names = list(map(as_name, table.titles))
     results = next(names.index(name) for name in map(as_name, wanted) if name in names)
 
-    blocks, left_out = {}, defaultdict(list)
+    blocks: dict[str, Block] = {}
+    left_out = defaultdict(list)
     for index, title in enumerate(table.titles):
         cells = [row[index] for _, row in table.rows if as_text(row[index])]
         if index == results or not (title or cells):
             continue
         values = _values(title, cells, decimal)
-        if reason := _why_no_block(names[index], values, len(table.rows)):
+        if _are_sequences(names[index], values, len(table.rows)):
+            letters = sorted(set("".join(values)))
+            blocks[normalize(title)] = Categorical(letters, shape=len(values[0]))
+        elif reason := _why_no_block(names[index], values, len(table.rows)):
             left_out[reason].append(title or f"column {index + 1}")
         else:
             blocks[normalize(title)] = guess_block(values)
@@ -75,7 +83,7 @@ def space(
     if output:
         write_atomically(output, "\n".join([*lines, ""]).encode())
     else:
-        echo("\n".join(lines))
+        click.echo("\n".join(lines))
 
 
 def _values(title: str, cells: list[Any], decimal: str) -> list[Any]:
@@ -92,13 +100,20 @@ def _values(title: str, cells: list[Any], decimal: str) -> list[Any]:
     return known if 2 * len(known) > len(cells) else texts  # an import names the other cells
 
 
+def _are_sequences(name: str, values: list[Any], n_rows: int) -> bool:
+    """Tell strings such as VDGV, which seldom recur, from categories such as THF and DMF."""
+    are_letters = all(re.fullmatch("[A-Z]{2,}", str(each)) for each in values)
+    is_likely = name in SEQUENCE_NAMES or len(set(values)) > max(5, n_rows / 2)
+    return are_letters and is_likely and len(set(map(len, values))) == 1
+
+
 def _why_no_block(name: str, values: list[Any], n_rows: int) -> str | None:
     are_distinct = len(set(values)) == n_rows
-    is_own = name in OWN_COLUMNS and name != "y" and (name != "state" or set(values) <= {*STATES})
+    is_own = name in OWN_COLUMNS and (name != "state" or set(values) <= {*STATES})
     if not name:
         return "without a title"
     is_label = ROW_LABELS.fullmatch(name) and are_distinct and float not in map(type, values)
-    if is_own or is_label or name in ("date", "timestamp"):
+    if is_own or is_label or name.startswith(PREDICTED) or name in ("date", "timestamp"):
         return "a record of the row and no setting"
     if 2 * len(values) <= n_rows or (are_distinct and all(type(each) is str for each in values)):
         return "mostly blank or different in every row"

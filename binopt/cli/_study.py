@@ -104,11 +104,6 @@ def refuse(faults: list[str], advice: str = "") -> None:
         raise ValueError(f"The {count} faults are listed above. {advice}")
 
 
-def echo(text: str) -> None:
-    """Write a result to standard output, in UTF-8 whatever the system's own encoding."""
-    click.echo(text.encode(errors="backslashreplace"))
-
-
 def say(message: str) -> None:
     """Write a message, which is no result, to standard error."""
     click.echo(message, err=True)

@@ -112,7 +112,7 @@ def test_a_mistake_is_one_line_and_changes_nothing(binopt, line, message):
         ('{bits}\n[method]\nsolver = "exhaustive"', "ExhaustiveSolver"),
         ('{bits}\n[method]\nsurogate = "fm"', "surogate"),
         ('{bits}\n[[constraints]]\ntype = "count"\nvalue = 1\nlow = 49', "49"),
-        ("Seed = 1\n{bits}", "'direction', 'seed'"),
+        ("Seed = 1\n{bits}", "'limits', 'seed'"),
         (f'blocks = {{type = "real", low = 0, high = {10**400}}}', "bad.toml"),
         ("#" * 4_000_001, "limit of 4 MB"),
     ],
@@ -137,7 +137,7 @@ def test_a_mask_is_shown_as_a_grid_and_a_name_as_it_is_typed(binopt):
 def test_the_space_files_of_the_manual_start_studies(binopt):
     page = (ROOT / "docs/command-line.md").read_text("utf-8")
     texts = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
-    assert len(texts) == 3
+    assert len(texts) == 4
     for number, text in enumerate(texts):
         Path("space.toml").write_text(text, "utf-8")
         binopt(f"init {number}.db --space space.toml")

@@ -111,16 +111,16 @@ def test_strings_of_bits_are_not_drafted_as_integers(binopt):
 
 
 def test_every_bad_cell_is_listed_with_what_is_allowed(binopt, lab):
-    write("bad.csv", f"{HEADER}\nb1,maybe,NI,130,n/a\nb2,NO,nI,30,5\nb3,no,co,30,5")
+    write("bad.csv", f"{HEADER}\nb1,maybe,NI,inf,n/a\nb2,NO,nI,30,5\nb3,no,co,30,5")
     *faults, last = binopt.faults(IMPORT.format("bad.csv"))
     assert faults[:2] == [
         "Row 2: LiCl has 'maybe'; the allowed values are [0, 1], or no and yes.",
-        "Row 2: Temp (°C) has '130'; the allowed values are from 25.0 to 120.0.",
+        "Row 2: Temp (°C) has 'inf'; the allowed values are the numbers from 25.0 to 120.0.",
     ]
     assert faults[2].startswith("Row 2: Yield (%) has 'n/a'")
     assert faults[3:] == ["Row 4: Metal has 'co'; the allowed values are ['CO', 'Co', 'Ni']."]
     assert "Nothing is imported" in last
-    write("bad.csv", HEADER + "\nb,no,Fe,30,5" * 30)
+    write("bad.csv", HEADER + "\nb,no,?,30,5" * 30)
     *faults, last = binopt.faults(IMPORT.format("bad.csv"))
     assert (len(faults), "first 20" in last) == (20, True)
 

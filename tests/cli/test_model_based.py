@@ -3,14 +3,16 @@
 All three are compared with a list of trials that the test keeps for itself.
 """
 
-import math
+import json
 import random
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from binopt import BinaryActiveOptimizer
+from binopt._tables import outputs_as_json
 from binopt.constraints import Linear
 from binopt.space import Binary, Categorical, Real
 
@@ -23,6 +25,8 @@ blocks = [
     {name = "y", type = "real", low = -1, high = 3},
 ]
 constraints = [{type = "linear", coefficients = [1], high = 2, key = "y"}]
+objective = "loss"
+limits = {cost = {high = 1}}
 method = {n_initial_points = 100}
 """
 
@@ -31,7 +35,7 @@ method = {n_initial_points = 100}
 class Expected:
     x: dict
     state: str = "pending"
-    y: float | None = None
+    outputs: dict | None = None
 
 
 class Studies:
@@ -42,6 +46,7 @@ class Studies:
         self.direction = ["minimize", "maximize"][seed % 2]
         self.init = f"--space space.toml --direction {self.direction} --seed {seed}"
         options = {"constraints": [RULE], "direction": self.direction, "n_initial_points": 100}
+        options |= {"objective": "loss", "limits": {"cost": (None, 1)}}
         self.memory = BinaryActiveOptimizer(SPACE, random_state=seed, **options)
         self.store = BinaryActiveOptimizer(SPACE, random_state=seed, storage="s.db", **options)
         Path("space.toml").write_text(SPACE_FILE)
@@ -54,24 +59,25 @@ class Studies:
         self.trials += map(Expected, designs)
 
     def tell(self):
-        self._tell("pending", self.rng.gauss(), "")
+        self._tell("pending", self._outputs(), "")
 
     def fail(self):
         self._tell("pending", None, "")
 
     def correct(self):
-        state = self.rng.choice(["complete", "failed"])
-        self._tell(state, self.rng.choice([None, self.rng.gauss(), self.rng.gauss()]), "--replace")
+        state = self.rng.choice(["complete", "failed", "discarded"])
+        self._tell(state, self.rng.choice([None, self._outputs(), self._outputs()]), "--replace")
 
     def tell_unasked(self):
         """Tell a design that may break the rule, or now and then repeat a design."""
         x = {"on": 1, "metal": "=1", "y": round(self.rng.uniform(-1, 3), 6)}
         if (number := self._pick("complete")) is not None and self.rng.random() < 0.3:
             x = self.trials[number].x
-        y = self.rng.gauss()
+        y = self._outputs()
         self.memory.tell(x, y)
         self.store.tell(x, y)
-        Path("row.csv").write_text(f"on,metal,y,y_\n{x['on']},{x['metal']},{x['y']},{y}")
+        cells = [*x.values(), y["loss"], y["cost"], *y["s"]]
+        Path("row.csv").write_text("on,metal,y,loss,cost,s_0,s_1\n" + ",".join(map(str, cells)))
         self.binopt("import c.db row.csv --repeat")
         self.trials.append(Expected(x, "complete", y))
 
@@ -81,6 +87,13 @@ class Studies:
             self.store.cancel(trial=number)
             self.binopt(f"cancel c.db {number}")
             self.trials[number].state = "cancelled"
+
+    def discard(self):
+        if (number := self._pick(self.rng.choice(["complete", "failed"]))) is not None:
+            self.memory.discard(trial=number)
+            self.store.discard(trial=number)
+            self.binopt(f"discard c.db {number}")
+            self.trials[number].state = "discarded"
 
     def reopen(self):
         self.store = BinaryActiveOptimizer(storage="s.db")
@@ -102,13 +115,18 @@ class Studies:
         best = self._winner()
         assert winner_of(self.memory) == winner_of(self.store) == best
         complete = [each for each in self.trials if each.state == "complete"]
-        allowed = [each.y for each in complete if each.x["y"] <= 2]
-        assert (best is None) == (not allowed)
-        if allowed and len({repr(each.x) for each in complete}) == len(complete):
-            assert best["y"] == (min if self.direction == "minimize" else max)(allowed)
+        allowed = [e.outputs["loss"] for e in complete if e.x["y"] <= 2 and e.outputs["cost"] <= 1]
+        if len({repr(each.x) for each in complete}) == len(complete):  # or else it is an estimate
+            choose = min if self.direction == "minimize" else max
+            assert (best and best["y"]) == choose(allowed, default=None)
 
     def _winner(self):
-        return self.binopt.json("show c.db --json")[0]["best"]
+        best = self.binopt.json("show c.db --json")[0]["best"]
+        return best and {key: best[key] for key in ("trial", "y", "x")}
+
+    def _outputs(self):
+        loss, cost, re, im = (self.rng.gauss() for _ in range(4))
+        return {"loss": loss, "cost": cost, "s": [complex(re, im), 1j]}
 
     def _pick(self, state):
         numbers = [n for n, each in enumerate(self.trials) if each.state == state]
@@ -118,9 +136,10 @@ class Studies:
         if (number := self._pick(state)) is not None:
             self.memory.tell(y=y, trial=number, replace=bool(option))
             self.store.tell(y=y, trial=number, replace=bool(option))
-            self.binopt(f"tell c.db {number} {'--failed' if y is None else y} {option}")
+            result = "--failed" if y is None else json.dumps(outputs_as_json(y))
+            self.binopt(f"tell c.db {number} {option}", result)
             self.trials[number].state = "failed" if y is None else "complete"
-            self.trials[number].y = y
+            self.trials[number].outputs = y
 
 
 def trials_of(optimizer):
@@ -130,7 +149,8 @@ def trials_of(optimizer):
         Expected(
             study.space.inverse_transform([trial.row])[0],
             trial.state,
-            None if math.isnan(trial.value) else trial.value,
+            trial.outputs
+            and {name: np.array(each).tolist() for name, each in trial.outputs.items()},
         )
         for trial in study.trials
     ]
@@ -154,6 +174,7 @@ def test_any_history_is_the_same_everywhere(binopt, seed):
         "correct",
         "tell_unasked",
         "cancel",
+        "discard",
         "reopen",
         "export_and_import",
     ]

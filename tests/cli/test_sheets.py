@@ -207,8 +207,8 @@ def test_a_workbook_hides_nothing(binopt):
 
 def test_files_past_the_limits_or_of_another_kind_are_refused(binopt, monkeypatch):
     with open("big.csv", "wb") as file:
-        file.truncate(64_000_001)
-    assert "limit of 64 MB" in binopt.fails("import run.db big.csv")
+        file.truncate(512_000_001)
+    assert "limit of 512 MB" in binopt.fails("import run.db big.csv")
     monkeypatch.setattr("binopt._tables._reading.MAX_UNPACKED_BYTES", 10**6)
     with zipfile.ZipFile("big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet", b" " * (10**6 + 1))
@@ -238,7 +238,7 @@ def test_a_slip_in_a_sheet_is_named_and_can_be_corrected(binopt, text):
     expected = [85 if y == 850 else y for y in values()]
     Path("lab.csv").write_text(text.format(85))
     message = binopt.fails("import run.db lab.csv")
-    assert re.search(r"has 85, but this design has 850 in trial \d.*--replace.*--repeat", message)
+    assert re.search(r"y is 85, but this design has 850 in trial \d.*--replace.*--repeat", message)
     for option in ("--replace", "--replace", ""):
         binopt(f"import run.db lab.csv {option}")
         assert values() == expected

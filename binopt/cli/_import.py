@@ -1,4 +1,4 @@
-"""``binopt import`` and ``export``."""
+"""``binopt import``."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from binopt._tables import as_name, read_grids
-from binopt.cli._columns import full_sheet, own_names, site_names
+from binopt.cli._columns import Columns
 from binopt.cli._header import RESULT_NAMES, Header, find_results
 from binopt.cli._matching import Matching
 from binopt.cli._results import Sheet
-from binopt.cli._study import open_history, output_options, path_argument, say, sheet_writer
+from binopt.cli._study import open_history, path_argument, say
 
 
 def sheet_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -62,28 +62,43 @@ def import_(
     if replace and repeat:
         raise click.UsageError("Give either --replace or --repeat.")
     study, grids = open_history(study_path), read_grids(file, encoding, sheet)
-    own, sites = own_names(study), set(map(as_name, site_names(study)))
-    wanted = [result] if result else [own["y"], *(n for n in RESULT_NAMES if n not in sites)]
+    columns, needs = Columns.of(study), list(study.goal.needs)
+    wanted = {name: [title] for name, title in columns.outputs.items()}
+    first = next(iter(wanted))
+    if result and study.goal.n_objectives > 1 and first != "y":
+        raise click.UsageError(f"--result is for one objective; name the columns {needs}.")
+    # A sheet from `ask` has the study's own titles, whatever the user's sheets call the results.
+    own_title, sites = wanted[first][0], set(map(as_name, columns.sites))
+    aliases = [name for name in RESULT_NAMES if name not in sites and first == "y"]
+    choices = [result] if result else [own_title, *aliases]
+    wanted[first] = [*choices, own_title]
     try:
-        # A sheet from `ask` has its results in y, whatever the user's own sheets call them.
-        table = find_results(grids, wanted, or_else=[own["trial"], own["y"]])
-        header = Header(study, table.titles, [*wanted, own["y"]])
-        rows = Sheet(study, table, header, decimal)
-        named, matching = {entry.number for entry in rows.entries}, Matching(study, rows)
+        table = find_results(grids, choices, or_else=[columns.own["trial"], own_title])
+        header = Header(columns, table.titles, wanted)
+        if missing := [wanted[name][0] for name in needs if name not in header.outputs]:
+            raise ValueError(f"It lacks the columns {missing}, which the goal needs.")
+        rows = Sheet(columns, table, header, needs, decimal)
+        named, matching = {entry.number for entry in rows.entries}, Matching(study, columns, rows)
         if by_design:
             matching.ignore_numbers()
         not_run = matching.check_numbers(as_run)
-        reports = matching.reports("replace" if replace else "repeat" if repeat else "refuse")
+        reports, replaces = matching.reports(
+            "replace" if replace else "repeat" if repeat else "refuse"
+        )
         # The study keeps the first names, since the next sheet may be in another order.
         names = [header.titles[column] for column in header.sites]
         are_first = header.is_by_order and not study.columns and len(set(names)) == len(names)
-        notes = {"columns": names} if are_first else {}
-        new = study.record(reports, "replace" if replace else "refuse", skip_known=True, **notes)
+        new = study.record(
+            reports,
+            "replace" if replaces else "refuse",
+            skip_known=True,
+            columns=names if are_first else None,
+        )
     except ValueError as error:
         raise ValueError(f"Nothing is imported from {file}. {error}") from error
 
-    if result and as_name(result) != as_name(title := header.titles[header.own["y"] or 0]):
-        say(f"There is no column {result!r}, so the results are those in {title!r}.")
+    if result and not any(as_name(title).startswith(as_name(result)) for title in header.titles):
+        say(f"There is no column {result!r}, so the results are those in {own_title!r}.")
     n_failed = sum(trial.state == "failed" for trial in new)
     say(
         f"Recorded {len(new) - n_failed} values and {n_failed} failures; "
@@ -95,13 +110,3 @@ def import_(
         say(f"Withdrew the trials {withdrawn}, since other designs were run in their place.")
     if by_design and (left := [number for number in pending if number in named]):
         say(f"The trials {left} are still pending; if these rows stand for them, use --as-run.")
-
-
-@click.command()
-@path_argument
-@output_options
-def export(study_path: str, output: Path | None, force: bool) -> None:
-    """Write every trial as CSV, or to a CSV or xlsx file."""
-    study = open_history(study_path)
-    with sheet_writer(output, force) as write:
-        write(full_sheet(study, study.trials))

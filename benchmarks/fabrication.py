@@ -1,6 +1,6 @@
 """Measure the search under fabrication rules, and write the tables of docs/fabrication.md.
 
-    OMP_NUM_THREADS=1 python benchmarks/fabrication.py [quality] [speed]
+    OMP_NUM_THREADS=1 python benchmarks/fabrication.py [default] [outputs] [annealing] [speed]
 
 Every proposal is checked against the rules with SciPy, apart from binopt's own code.
 """
@@ -8,7 +8,7 @@ Every proposal is checked against the rules with SciPy, apart from binopt's own 
 import json
 import sys
 import time
-from itertools import product
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,17 +23,15 @@ from binopt.space import Binary, Space
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "benchmarks/results/fabrication.json"
 SEEDS = range(10)  # constants were chosen on seeds from 100 up
-BUDGETS = 100, 200
 SIX_PORTS = [Mirror(1), MinFeature(2), Connected(1)]
-PROBLEMS = {
-    "six-ports": SIX_PORTS,
-    "demux": [MinFeature(2)],
-    "deflector-1000-60": [MinFeature(3, periodic=True)],
-    "splitter": [MinFeature(2, periodic=True)],  # no constant was chosen on this one
+PROBLEMS = {  # the rules, and the budgets B
+    "six-ports": (SIX_PORTS, [50, 200]),
+    "demux": ([MinFeature(2)], [50, 100, 200]),
+    "deflector-1000-60": ([MinFeature(3, periodic=True)], [50, 100]),
+    "splitter": ([MinFeature(2, periodic=True)], [50, 100]),  # not run before the final measurement
 }
-# The annealer's longest side of a move, in features, and its first temperature, as a share of
-# the median change of value. Each problem and budget counts the best of these.
-ANNEALERS = list(product([1, 2], [0.1, 0.5]))
+LONGEST_SIDES = 1, 2  # of the annealer's rectangles, in features; the better median counts
+HOTTEST = 0.1  # its first temperature, as a share of the median change of value; 0.5 did worse
 
 
 def is_allowed(x, rule):
@@ -49,20 +47,21 @@ def is_allowed(x, rule):
     return opened[tuple(slice(margin, margin + side) for side in x.shape)].all()
 
 
-def default(function, space, n_calls, seed):
+def optimize(function, space, n_calls, seed, score=None):
     """Return the values in order, and the CPU seconds of each ask."""
-    optimizer, values, seconds = BinaryActiveOptimizer(space, random_state=seed), [], []
+    optimizer = BinaryActiveOptimizer(space, objective=score, random_state=seed)
+    values, seconds = [], []
     for _ in range(n_calls):
         start = time.process_time()
         x = optimizer.ask()
         seconds.append(time.process_time() - start)
         assert all(is_allowed(x, rule) for rule in space.constraints)
-        values.append(function(x))
-        optimizer.tell(x, values[-1])
+        optimizer.tell(x, outcome := function(x))
+        values.append(float(score(outcome) if score else outcome))
     return values, seconds
 
 
-def anneal(function, space, n_calls, seed, longest, hottest):
+def anneal(function, space, n_calls, seed, longest):
     """Paint random rectangles and repair them, with Metropolis acceptance. Repeats are free."""
     rng = np.random.default_rng(seed)
     size = next(rule.size for rule in space.constraints if isinstance(rule, MinFeature))
@@ -83,24 +82,38 @@ def anneal(function, space, n_calls, seed, longest, hottest):
         trial = space.repair(trial.reshape(1, -1), rng, row)
         if change := value_of(trial) - value_of(row):
             changes.append(abs(change))
-            temperature = hottest * np.median(changes[-50:]) * 0.05 ** (len(known) / n_calls)
+            temperature = HOTTEST * np.median(changes[-50:]) * 0.05 ** (len(known) / n_calls)
             row = trial if change < temperature * rng.standard_exponential() else row
         n_repeats = 0 if len(known) > n_known else n_repeats + 1
     return min(known.values())
 
 
-def quality(name):
-    problem = get_benchmark(name)
-    space = Space(Binary(problem.space.shape), constraints=PROBLEMS[name])
-    runs = [default(problem, space, max(BUDGETS), seed)[0] for seed in SEEDS]
-    found = {}
-    for budget in BUDGETS:
-        found[f"default {budget}"] = [min(run[:budget]) for run in runs]
-        rivals = [
-            [anneal(problem, space, 4 * budget, s, *each) for s in SEEDS] for each in ANNEALERS
-        ]
-        found[f"annealing {4 * budget}"] = min(rivals, key=np.median)
-    return found
+def task(name):
+    problem, (rules, budgets) = get_benchmark(name), PROBLEMS[name]
+    return problem, Space(Binary(problem.space.shape), constraints=rules), budgets
+
+
+def default(name, with_outputs=False):
+    """Return for each budget the best value of each seed."""
+    problem, space, budgets = task(name)
+    function, score = (problem.outputs, problem.score) if with_outputs else (problem, None)
+    runs = [optimize(function, space, max(budgets), seed, score)[0] for seed in SEEDS]
+    return {str(budget): [min(run[:budget]) for run in runs] for budget in budgets}
+
+
+def annealing(name):
+    """Return the same for four times each budget."""
+    problem, space, budgets = task(name)
+    return {
+        str(budget): min(
+            (
+                [anneal(problem, space, 4 * budget, s, side) for s in SEEDS]
+                for side in LONGEST_SIDES
+            ),
+            key=np.median,
+        )
+        for budget in budgets
+    }
 
 
 def speed(side):
@@ -115,21 +128,26 @@ def speed(side):
     found = {}
     for label, rules in ("none", []), ("three", SIX_PORTS), ("four", [*SIX_PORTS, half]):
         space = Space(Binary((side, side)), constraints=rules)
-        found[label] = 1000 * np.mean(default(function, space, 100, 0)[1][30:])
+        found[label] = 1000 * np.mean(optimize(function, space, 100, 0)[1][30:])
     return found
 
 
 def tables(results):
+    def median(part, name, budget):
+        values = results.get(part, {}).get(name, {}).get(str(budget))
+        return f"{np.median(values):.3f}".replace("-", "−") if values else ""
+
     values = [
-        [f"`{name}`", ", ".join(f"`{rule!r}`" for rule in PROBLEMS[name])]
-        + [f"{np.median(each):.3f}".replace("-", "−") for each in found.values()]
-        for name, found in results["quality"].items()
+        [f"`{name}`", ", ".join(f"`{rule!r}`" for rule in rules), budget]
+        + [median(part, name, budget) for part in ("default", "outputs", "annealing")]
+        for name, (rules, budgets) in PROBLEMS.items()
+        for budget in budgets
     ]
-    columns = [" at ".join(name.split()) for name in results["quality"]["demux"]]
+    columns = "B", "Default at B", "With outputs at B", "Annealing at 4 B"
     times = [
         [f"{side} × {side}", f"{ms['none']:.0f} ms"]
         + [f"{ms[label]:.0f} ms ({ms[label] / ms['none']:.1f} ×)" for label in ("three", "four")]
-        for side, ms in results["speed"].items()
+        for side, ms in results.get("speed", {}).items()
     ]
     return {
         "quality": markdown(["Problem", "Rules", *columns], values),
@@ -137,10 +155,18 @@ def tables(results):
     }
 
 
+PARTS = {
+    "default": (default, PROBLEMS),
+    "outputs": (partial(default, with_outputs=True), ["demux", "deflector-1000-60"]),
+    "annealing": (annealing, PROBLEMS),
+    "speed": (speed, [8, 16, 32]),
+}
+
 if __name__ == "__main__":
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    for part in sys.argv[1:] or ["quality", "speed"]:
-        measure, cases = {"quality": (quality, PROBLEMS), "speed": (speed, (8, 16, 32))}[part]
-        results[part] = {case: measure(case) for case in cases}
-        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    for part in sys.argv[1:] or PARTS:
+        measure, cases = PARTS[part]
+        for case in cases:
+            results.setdefault(part, {})[str(case)] = measure(case)
+            RESULTS.write_text(json.dumps(results, indent=1) + "\n")
     renew(ROOT / "docs/fabrication.md", tables(results))

@@ -119,6 +119,22 @@ class SizeRule(GridRule, register=False):
         return -1 if self.value is None else super().level(layout)
 
 
+def widened(levels: Levels, origins: Levels, layout: Layout, rng: np.random.Generator) -> Levels:
+    """Spread each change of an array of categories by one site along every axis, in place."""
+    for _, block, sites in layout.entries:
+        if block.shape and not block.is_number:
+            part, is_changed = levels[:, sites], levels[:, sites] != origins[:, sites]
+            table = neighbors(block.shape, (False,) * len(block.shape)).T
+            for axis in range(len(block.shape)):
+                sources = table[2 * axis + rng.integers(2, size=len(levels))]
+                is_reached = np.take_along_axis(is_changed, sources, axis=1)
+                np.copyto(
+                    part, np.take_along_axis(part, sources, axis=1), where=is_reached & ~is_changed
+                )
+                is_changed |= is_reached
+    return levels
+
+
 def windows(shape: Shape, wraps: Wraps, before: int, after: int) -> Table:
     """Return for each site the sites of the box around it. Past an edge, the edge site repeats."""
     sites = np.arange(np.prod(shape), dtype=np.int16).reshape(shape)

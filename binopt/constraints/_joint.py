@@ -1,6 +1,7 @@
 """Repairing a design under several rules at once."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,18 @@ from binopt.constraints._symmetry import Orbits
 
 # From our own tuning:
 _MAX_ROUNDS = 32  # of repairs by each rule in turn
-_N_TRIALS, _MAX_TRIALS_EACH = 128, 16  # steps towards the sums that are tried side by side
+# While few designs miss the sums, each tries several steps at once, up to these sites in all.
+_MAX_TRIALS, _TRIAL_SITES = 16, 2**15
+
+
+class Effort(NamedTuple):
+    """When the search for the sums stops."""
+
+    max_steps: int
+    share_left: float  # of the designs, which may be given up
+
+
+FOR_DRAWS, FOR_MOVES = Effort(100, 0.0), Effort(40, 0.3)
 
 
 class JointRepair:
@@ -42,9 +54,9 @@ class JointRepair:
         ]
 
     def run(
-        self, levels: Levels, reluctance: Reluctance, rng: np.random.Generator, max_steps: int
+        self, levels: Levels, reluctance: Reluctance, rng: np.random.Generator, effort: Effort
     ) -> tuple[Levels, Mask]:
-        """Return the repaired levels and where all holds, after at most `max_steps` of search."""
+        """Return the repaired levels, and whether each design now keeps everything."""
         if not self.layout.free.all():
             reluctance = np.where(self.layout.free, reluctance, np.uint8(HELD))
         levels = self.layout.nearest(levels)
@@ -54,7 +66,7 @@ class JointRepair:
         if self.rules:
             levels, holds = self._alternate(levels.copy(), reluctance.copy(), rng)
             if self.sums:
-                levels[holds] = self._reach_sums(levels[holds], reluctance[holds], rng, max_steps)
+                levels[holds] = self._reach_sums(levels[holds], reluctance[holds], rng, effort)
                 holds &= self.sums.hold(levels)
         elif self.sums:
             levels, holds = self.sums.restore(levels, reluctance, rng)
@@ -96,18 +108,20 @@ class JointRepair:
         return self.orbits.tie(repaired, _raised(reluctance, repaired != levels))
 
     def _reach_sums(
-        self, levels: Levels, reluctance: Reluctance, rng: np.random.Generator, max_steps: int
+        self, levels: Levels, reluctance: Reluctance, rng: np.random.Generator, effort: Effort
     ) -> Levels:
         """Take steps that keep the rules and bring the sums no further from their bounds, in place.
 
         A changed site grows into a feature, so each step takes only a share of the changes that
         the sums ask for. That share is halved after a step that fails, and doubled after others.
         """
-        violations, shares = self._violations(levels), np.full(len(levels), 0.5)
-        for _ in range(max_steps):
-            if not len(rows := np.flatnonzero(violations)):
+        violations, shares = self._violations(levels), np.full(len(levels), 0.25)
+        n_given_up = effort.share_left * np.count_nonzero(violations)
+        for _ in range(effort.max_steps):
+            if len(rows := np.flatnonzero(violations)) <= n_given_up:
                 break
-            each = np.repeat(rows, np.clip(_N_TRIALS // len(rows), 1, _MAX_TRIALS_EACH))
+            n_trials = _TRIAL_SITES // (len(rows) * max(256, self.layout.n_sites))
+            each = np.repeat(rows, np.clip(n_trials, 1, _MAX_TRIALS))
             trials, holds = self._step(levels[each], reluctance[each], shares[each], rng)
             reached = np.where(holds, self._violations(trials), np.inf).reshape(len(rows), -1)
             best = reached.argmin(axis=1) + reached.shape[1] * np.arange(len(rows))

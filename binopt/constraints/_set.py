@@ -12,16 +12,16 @@ from binopt.constraints._base import Constraint, ConstraintLike, Layout, Levels,
 from binopt.constraints._bounded import BoundedSum
 from binopt.constraints._connected import Connected
 from binopt.constraints._contradictions import find_example
-from binopt.constraints._grid import GridRule
+from binopt.constraints._grid import GridRule, widened
 from binopt.constraints._hit_and_run import HitAndRun
-from binopt.constraints._joint import JointRepair
+from binopt.constraints._joint import FOR_DRAWS, FOR_MOVES, JointRepair
 from binopt.constraints._min_feature import MinFeature
 from binopt.constraints._predicate import Predicate
+from binopt.constraints._repair import Repair
 from binopt.constraints._sums import as_sums
 from binopt.constraints._symmetry import Orbits, Symmetry
 
-# Steps of the search for the sums, from our own tuning. A move starts close to its goal.
-_STEPS_OF_A_MOVE, _STEPS_OF_A_DRAW = 6, 100
+_N_WIDENINGS = 3  # of a move that the user's repair function undoes
 _N_EXAMPLES = 32  # designs that are repaired to show that the rules can hold together
 
 
@@ -61,6 +61,9 @@ class ConstraintSet:
         if grid_rules or self.orbits.largest > 1:
             self.example = self._example_with_shapes()
         self._joint = JointRepair(self._others, self.orbits, self.sums, layout)
+        # A user's function may remove small features, and does not say how small.
+        has_grid = any(e.block.shape and not e.block.is_number for e in layout.entries)
+        self._n_widenings = _N_WIDENINGS if has_grid and self._of_type(Repair) else 0
         volumes = [c.size ** len(c.entry(layout).block.shape) for c in self._of_type(MinFeature)]
         self.move_size: int = self.orbits.largest * max(volumes, default=1)
 
@@ -83,12 +86,14 @@ class ConstraintSet:
         Sites that differ from `origins` change last, and so do those of high `reluctance`. A design
         that ends up equal to its origin may be reported as failed, which saves calls of functions.
         """
-        moved = np.zeros(levels.shape, dtype=bool) if origins is None else levels != origins
-        n_steps = _STEPS_OF_A_DRAW if origins is None else _STEPS_OF_A_MOVE
         rng = rng or np.random.default_rng(0)
-        levels, holds = self._joint.run(levels, moved.view(np.uint8) + reluctance, rng, n_steps)
-        if origins is not None and self._predicates:
-            holds &= (levels != origins).any(axis=1)
+        reluctance = np.zeros(levels.shape, dtype=np.uint8) + reluctance
+        if origins is None:
+            levels, holds = self._joint.run(levels, reluctance, rng, FOR_DRAWS)
+        else:
+            levels, holds = self._repair_moves(levels, origins, reluctance, rng, self._n_widenings)
+            if self._predicates:
+                holds &= (levels != origins).any(axis=1)
         return levels, self._narrow(holds, levels, self._predicates)
 
     def repair_draws(self, levels: Levels, rng: np.random.Generator) -> Levels:
@@ -103,7 +108,7 @@ class ConstraintSet:
             levels, holds = self.sums.restore(levels, reluctance, rng)
             levels[missed & holds] = self._walk.run(levels[missed & holds], rng)
             levels, reluctance = levels[holds], reluctance[holds]
-        levels, holds = self._joint.run(levels, reluctance, rng, _STEPS_OF_A_DRAW)
+        levels, holds = self._joint.run(levels, reluctance, rng, FOR_DRAWS)
         return levels[self._narrow(holds, levels, self._predicates)]
 
     def coarsen(self, levels: Levels, rng: np.random.Generator) -> Levels:
@@ -127,6 +132,24 @@ class ConstraintSet:
     def _walk(self) -> HitAndRun | None:
         return HitAndRun.under(self.sums) if self.sums else None
 
+    def _repair_moves(
+        self,
+        levels: Levels,
+        origins: Levels,
+        reluctance: Any,
+        rng: np.random.Generator,
+        n_widenings: int,
+    ) -> tuple[Levels, Mask]:
+        """Repair moves, and try those that this undoes again with wider changes."""
+        moved = levels != origins
+        repaired, holds = self._joint.run(levels, reluctance + moved, rng, FOR_MOVES)
+        if n_widenings and (undone := moved.any(axis=1) & (repaired == origins).all(axis=1)).any():
+            wider = widened(levels[undone], origins[undone], self.layout, rng)
+            repaired[undone], holds[undone] = self._repair_moves(
+                wider, origins[undone], reluctance[undone], rng, n_widenings - 1
+            )
+        return repaired, holds
+
     def _of_type(self, kind: Any) -> list[Any]:
         return [each for each in self.constraints if isinstance(each, kind)]
 
@@ -143,10 +166,11 @@ class ConstraintSet:
                 return self.orbits.expand(examples)
             rng = np.random.default_rng(0)
             levels = rng.uniform(layout.least, layout.most, (_N_EXAMPLES, layout.n_sites))
-            levels = np.vstack([examples, levels.round().clip(layout.least, layout.most)])
+            levels = self.coarsen(levels.round().clip(layout.least, layout.most), rng)
+            levels = np.vstack([examples, levels])
             joint = JointRepair(grid_rules, self.orbits, self.sums, layout)
             for part in np.split(levels, [2]):  # most spaces need only the first
-                part, holds = joint.run(part, np.zeros(part.shape, np.uint8), rng, _STEPS_OF_A_DRAW)
+                part, holds = joint.run(part, np.zeros(part.shape, np.uint8), rng, FOR_DRAWS)
                 if holds.any():
                     return part[holds][:1]
         rules = self._of_type(BoundedSum | GridRule | Symmetry)

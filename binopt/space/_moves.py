@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from binopt.constraints import ConstraintSet
+from binopt.constraints import Connected, ConstraintSet
 from binopt.space._categories import Categorical
 from binopt.space._layout import Layout, joined
 from binopt.space._types import Levels, Rows
@@ -22,6 +22,7 @@ class Moves:
         self.is_constrained = bool(rules.constraints) or layout.is_restricted
         is_free = layout.is_bit.all() and not self.is_constrained
         self.is_free_bits = bool(is_free) and layout.size == 2**layout.n_columns
+        self._connected = [rule for rule in rules.constraints if isinstance(rule, Connected)]
         self.is_movable = layout.free & (rules.orbits.sources == np.arange(layout.n_sites))
 
     @cached_property
@@ -76,6 +77,10 @@ class Moves:
         # The sites with the lowest random numbers change; sorting is far faster than shuffling.
         draws = rng.random((len(levels), self.layout.n_sites + 1))
         draws[:, -1] = 1
+        for rule in self._connected:
+            # A change far from the piece is mostly undone, so half the moves are on its outline.
+            is_late = rule.is_inside(origins, self.layout) & (rng.random((len(levels), 1)) < 0.5)
+            np.copyto(draws[:, :-1], 0.999 + 0.001 * draws[:, :-1], where=is_late)
         if not self.is_movable.all():
             np.copyto(draws[:, :-1], 1, where=~self.is_movable)
         limits = np.sort(draws)[np.arange(len(levels)), np.minimum(n_moves, self.layout.n_sites)]

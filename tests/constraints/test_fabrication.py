@@ -117,6 +117,12 @@ def test_a_move_is_as_large_as_a_feature_and_no_larger():
     assert Space(space, constraints=[Rotation(4)]).n_neighbors == 100
 
 
+def test_moves_of_a_small_piece_in_a_large_block_are_not_all_undone():
+    space, rows = Space(400, constraints=[Connected()]), np.zeros((100, 400))
+    rows[:, 200:210] = 1
+    assert (space.mutate(rows, np.random.default_rng(0)) != rows).any(axis=1).mean() > 0.3
+
+
 @pytest.mark.parametrize("size", [2, 4])
 def test_first_designs_are_varied(size):
     rules = [Mirror(1), MinFeature(size), Connected()]
@@ -333,6 +339,15 @@ def test_the_users_repair_combines_with_the_rules(repair):
     assert len(set(space.keys(rows))) > 10
     assert are_allowed(space, rows, rules).all()
     assert all((repair(x) == x).all() for x in space.inverse_transform(rows))
+
+
+def test_a_move_grows_until_the_users_repair_keeps_it():
+    def repair(x):
+        return ndimage.binary_opening(x, np.ones((3, 3))).astype(int)
+
+    space = Space(Binary((12, 12)), repair=repair)
+    sizes = space.mutate(np.zeros((50, 144)), np.random.default_rng(0)).sum(axis=1)
+    assert np.median(sizes) == 9
 
 
 def test_a_repair_of_reals_may_round():

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from binopt.solvers._models import Predictor
+from binopt.solvers._screening import MAX_SCORED_WHOLE, score_whole, screened_starts
 from binopt.space import Rows, Seed, Space, SpaceLike, Values, as_space
 
 _RENEWAL_ROUNDS = 3
@@ -242,7 +243,14 @@ class Solver(BaseEstimator, ABC):
             If a bounded search finds no feasible row at all, and cannot show that none is left.
         """
         search = self._prepare(model, space, n, exclude, starts, random_state)
-        self.search(search)
+        space = search.space
+        if space.candidates is None:
+            self.search(search)
+        elif space.size <= MAX_SCORED_WHOLE:
+            score_whole(space, search.score)
+        else:
+            search.starts = screened_starts(space, search.score, search.starts, search.rng)
+            self.search(search)
         return search.answer()
 
     def check(self, model: Predictor, space: Space) -> None:

@@ -15,6 +15,7 @@ from binopt.space._types import Levels, Rows
 
 _CHUNK_NUMBERS = 2**20  # levels handled at a time
 _TREE_DIMENSIONS = 10  # a k-d tree gets slow in more, so longer rows are projected by PCA
+_N_PROBES = 64  # changes of one category that are looked up before the tree is asked
 _N_NEIGHBORS = 12  # taken from the tree, and compared site by site
 _TREE_SLACK = 2.0  # its search is approximate, within this factor plus 1 of the true distance
 _MOVED_WEIGHT = 3.0  # of a site that a move changed, in the distance to a candidate
@@ -49,10 +50,38 @@ class Candidates:
 
     def contains(self, levels: Levels) -> NDArray[np.bool_]:
         """Return whether each design is a candidate."""
-        hashes = _hashed(levels)
-        return np.asarray(
-            self._hashes.take(self._hashes.searchsorted(hashes), mode="clip") == hashes
-        )
+        return self._has(_hashed(levels))
+
+    def probe(
+        self, levels: Levels, origins: Levels, rng: np.random.Generator
+    ) -> tuple[Levels, NDArray[np.bool_]]:
+        """Return candidates one category away from the designs, and where one was found.
+
+        A k-d tree misses many of these, since the codes of categories have no order. None of them
+        is the design's origin.
+        """
+        sites = np.flatnonzero(self.layout.per_site(lambda b: not b.is_number) & self.layout.free)
+        if not len(sites):
+            return levels, np.zeros(len(levels), dtype=bool)
+        each, size = np.arange(len(levels)), (len(levels), _N_PROBES)
+        sites = rng.choice(sites, size)
+        donors = self.levels(rng.integers(len(self), size=4 * _N_PROBES))
+        new = donors[rng.integers(len(donors), size=size), sites]
+        hashes = _hashed(levels)[:, None] - _mixed(levels[each[:, None], sites], sites)
+        hashes += _mixed(new, sites)
+        hits = self._has(hashes) & (hashes != _hashed(origins)[:, None])
+        first, found = hits.argmax(axis=1), levels.copy()
+        found[each, sites[each, first]] = new[each, first]
+        return np.where(hits.any(axis=1)[:, None], found, levels), hits.any(axis=1)
+
+    @cached_property
+    def is_dense(self) -> bool:
+        """Whether enough candidates are one category apart for `probe` to be worth its time."""
+        sample = self.levels(slice(256))
+        return bool(self.probe(sample, sample, np.random.default_rng(0))[1].mean() > 0.02)
+
+    def _has(self, hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        return self._hashes.take(self._hashes.searchsorted(hashes), mode="clip") == hashes
 
     def within(self, layout: Layout, holds: Callable[[Levels], Any] | None) -> "Candidates":
         """Return the candidates for which `holds`, or all, with the rows of `layout`."""
@@ -133,18 +162,26 @@ class CandidateMoves(Moves):
     ) -> Rows:
         """Replace each design that is no candidate by one near it."""
         levels = self.layout.nearest(levels).astype(float)
-        if (absent := ~self.candidates.contains(levels)).any():
+        rng, absent = rng or np.random.default_rng(0), ~self.candidates.contains(levels)
+        if origins is not None and absent.any() and self.candidates.is_dense:
+            levels[absent], is_found = self.candidates.probe(levels[absent], origins[absent], rng)
+            absent[absent.copy()] = ~is_found
+        if absent.any():
             starts = None if origins is None else origins[absent]
-            rng = rng or np.random.default_rng(0)
             levels[absent] = self.candidates.near(levels[absent], starts, rng)
         return self.layout.encode(levels)
 
 
 def _hashed(levels: Levels) -> NDArray[np.uint64]:
-    """Return 64 bits for each design: a sum over its sites of the SplitMix64 mixing function."""
+    """Return 64 bits for each design, as a sum over its sites."""
+    return _mixed(levels, np.arange(levels.shape[1])).sum(axis=1)
+
+
+def _mixed(levels: Levels, sites: NDArray[np.int64]) -> NDArray[np.uint64]:
+    """Return 64 bits for each level at its site, by the mixing function of SplitMix64."""
     bits = (levels + 0.0).view(np.uint64)
-    bits += np.arange(1, levels.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    bits += (sites + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(factor)
-    return bits.sum(axis=1)
+    return bits

@@ -3,6 +3,7 @@
 import itertools
 import json
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -134,3 +135,34 @@ def test_each_candidate_is_proposed_once(solver):
 def test_a_bad_table_is_named(table, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Space(BLOCKS, candidates=table, constraints=[Linear(1, low=0, key="n")])
+
+
+@pytest.mark.parametrize(
+    "block", [Binary(40), Categorical(range(20), shape=5), Real(0, 1, shape=6)], ids=repr
+)
+def test_a_list_too_long_to_score_is_searched_well(block):
+    rng = np.random.default_rng(0)
+    space = Space(block, candidates=block.draw((60_000, block.n_sites), rng))
+    every, ranks = space.enumerate(0, space.size), []
+    for seed in range(3):
+        centre = rng.random(space.n_columns)
+        model = SimpleNamespace(predict=lambda rows, at=centre: np.square(rows - at).sum(axis=1))
+        rows, values = solvers.ClimbingSolver().solve(model, space, random_state=seed)
+        assert space.feasible(rows).all()
+        ranks.append((model.predict(every) < values[0]).sum())
+    assert np.median(ranks) <= 1
+
+
+@pytest.mark.parametrize(
+    "solver",
+    [solvers.AnnealingSolver, solvers.GeneticSolver, solvers.DPSOSolver, solvers.BeeColonySolver],
+)
+def test_other_solvers_stay_within_a_long_list(solver):
+    space = Space(30, candidates=np.random.default_rng(0).integers(2, size=(40_000, 30)))
+
+    def predict(rows):
+        assert space.feasible(rows).all()
+        return rows.sum(axis=1)
+
+    search = solver(n_iterations=4, population_size=8)
+    assert len(search.solve(SimpleNamespace(predict=predict), space, 3, random_state=0)[0]) == 3

@@ -1,7 +1,7 @@
 """Reading designs from arrays, lists, dicts and data frames."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ def read_designs(
     A data frame, or one row of it, is read by the labels of `site_labels`. Earlier results may
     lie outside the space; `code_outside` turns such a table into rows.
     """
+    x = _spelled_out(x, space)
     if labels := site_labels(x, space, names):
         is_one = not hasattr(x, "columns")
         sites = np.asarray(x.loc[labels] if is_one else x[labels], dtype=object)
@@ -47,6 +48,7 @@ def site_labels(x: Any, space: Space, names: Sequence[Any] | None = None) -> lis
     The labels are `names` or the space's site names. Without `names`, and except in a dict space,
     any labels are accepted in their order. Other columns are ignored unless they look like sites.
     """
+    x = _spelled_out(x, space)
     if hasattr(x, "columns"):
         labels = list(x.columns)
     elif hasattr(x, "loc") and (space.form or space.shape) and _is_flat(as_plain(x)):
@@ -103,6 +105,34 @@ def refuse_further_sites(labels: Sequence[Any], sites: Sequence[Any]) -> None:
 def unused_name(name: str, taken: Collection[Any]) -> str:
     """Return the name for one of binopt's own columns: ``y``, or ``y_`` if a site is called y."""
     return unused_name(name + "_", taken) if name in taken else name
+
+
+def _spelled_out(x: Any, space: Space) -> Any:
+    """Return `x` with each sequence that is one string, such as "VDGV", as its characters."""
+    if not any(block.is_sequence and block.n_sites > 1 for block in space.blocks):
+        return x
+    if hasattr(x, "loc") and space.form is dict and not hasattr(x, "columns"):
+        return _spelled_out(x.to_frame().T, space).iloc[0]
+    if hasattr(x, "columns"):
+        for key, block, sites in zip(space.names, space.blocks, space.site_slices, strict=True):
+            names = space.site_names[sites]
+            label = x.columns[0] if space.form is None and len(x.columns) == 1 else key
+            if block.is_sequence and label in x.columns and not set(names) & set(x.columns):
+                letters = block.values(block.levels(x[label].tolist()))
+                x = x.drop(columns=label).assign(**dict(zip(names, letters.T, strict=True)))
+        return x
+    # Blocks read the strings themselves. Only a list of designs must not look like one design.
+    if space.form is dict or not space.blocks[0].is_sequence:
+        return x
+    x = list(x) if isinstance(x, Iterator) else x
+    if not isinstance(plain := as_plain(x), list):
+        return x
+    if space.form is None:
+        are_strings = all(isinstance(each, str) and len(each) > 1 for each in plain)
+        return list(map(list, plain)) if are_strings else x
+    heads = [each[0] if isinstance(each, list) and each else None for each in plain]
+    are_strings = all(isinstance(head, str) and len(head) > 1 for head in heads)
+    return [[list(each[0]), *each[1:]] for each in plain] if are_strings else x
 
 
 def _unnumbered(label: Any) -> str:

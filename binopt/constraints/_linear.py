@@ -114,6 +114,8 @@ class Linear(BoundedSum):
         totals, sizes = values @ weights, np.abs(values) @ np.abs(weights)
         misses = np.maximum(low - totals, totals - high)
         kept = misses <= 1e-14 * sizes
+        if not kept.all():  # whatever may be proposed is tolerated
+            kept |= layout.allows(levels) & self.holds(layout.nearest(levels), layout)
         if is_real.any():
             for index in np.flatnonzero(~kept):
                 reals, factors = values[index, is_real], np.abs(weights[is_real])

@@ -43,7 +43,7 @@ def read_candidates(table: Any, layout: Layout) -> Candidates:
 
 
 def pack(candidates: Candidates) -> dict[str, Any]:
-    """Return JSON data with a compressed column of values for each site."""
+    """Return JSON data with a column for each site: compressed indices of values, or floats."""
     layout, packed = candidates.layout, {}
     small = [column for part in candidates.parts if part.dtype.kind == "u" for column in part.T]
     order = np.lexsort(small[:8][::-1]) if small else slice(None)  # sorted rows compress better
@@ -51,11 +51,22 @@ def pack(candidates: Candidates) -> dict[str, Any]:
         for name, column in zip(layout.site_names[sites], part[order].T, strict=True):
             levels = np.unique(column)
             if block.is_number and len(levels) > _MAX_DICTIONARY:
-                packed[name] = {"numbers": _to_text(block.values(column), "<f8")}
+                packed[name] = {"numbers": _to_text(block.values(column).astype("<f8").tobytes())}
             else:
-                indices = _to_text(levels.searchsorted(column), _index_type(levels))
-                packed[name] = {"values": block.values(levels).tolist(), "indices": indices}
+                indices = levels.searchsorted(column).astype(_index_type(levels))
+                values = block.values(levels).tolist()
+                packed[name] = {"values": values, "indices": _compressed(indices.tobytes())}
     return packed
+
+
+def repack(packed: Mapping[str, Any]) -> dict[str, Any]:
+    """Return packed columns as `pack` writes them here; builds of zlib compress differently."""
+    return {
+        name: column | {"indices": _compressed(_decompressed(column["indices"]))}
+        if "indices" in column
+        else column
+        for name, column in packed.items()
+    }
 
 
 def _columns(table: Any, layout: Layout) -> dict[Any, Any]:
@@ -158,25 +169,29 @@ def _index_type(values: Sized) -> np.dtype[Any]:
     return np.min_scalar_type(len(values) - 1).newbyteorder("<")
 
 
-def _to_text(array: NDArray[Any], dtype: Any) -> str:
-    return base64.b64encode(zlib.compress(array.astype(dtype).tobytes(), 1)).decode()
+def _to_text(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _compressed(data: bytes) -> str:
+    return _to_text(zlib.compress(data, 1))
+
+
+def _decompressed(text: str) -> bytes:
+    stream = zlib.decompressobj()
+    data = stream.decompress(base64.b64decode(text), 128 * MAX_CANDIDATES)
+    if not stream.eof:
+        raise ValueError("The packed candidates are cut short or too long.")
+    return data
 
 
 def _unpacked(column: Mapping[str, Any], name: str) -> tuple[NDArray[Any], Any]:
     """Return the values of a packed column, and the index of each design's."""
-
-    def array(text: str, dtype: Any) -> NDArray[Any]:
-        stream = zlib.decompressobj()
-        data = stream.decompress(base64.b64decode(text), 128 * MAX_CANDIDATES)
-        if not stream.eof:
-            raise ValueError
-        return np.frombuffer(data, dtype)
-
     try:
         if "numbers" in column:
-            return array(column["numbers"], "<f8"), slice(None)
+            return np.frombuffer(base64.b64decode(column["numbers"]), "<f8"), slice(None)
         values = np.fromiter(column["values"], object)
-        indices = array(column["indices"], _index_type(values))
+        indices = np.frombuffer(_decompressed(column["indices"]), _index_type(values))
         values[indices.max()]  # raises if an index is too large
     except (LookupError, TypeError, ValueError, zlib.error):
         raise ValueError(f"the packed column {name!r} is damaged.") from None

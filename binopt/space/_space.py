@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from binopt.constraints import Constraint, ConstraintLike, ConstraintSet, Repair, name_of
 from binopt.space._blocks import Block
-from binopt.space._candidate_tables import pack, read_candidates
+from binopt.space._candidate_tables import pack, read_candidates, repack
 from binopt.space._candidates import CandidateMoves, Candidates
 from binopt.space._description import describe, describe_blocks, read_blocks, read_description
 from binopt.space._equivalence import Equivalence
@@ -361,8 +361,10 @@ class Space:
 
     @staticmethod
     def normalize_description(data: Mapping[str, Any]) -> dict[str, Any]:
-        """Return a stored description with its blocks as `describe` writes them today."""
-        return {**data, "blocks": describe_blocks(Layout(read_blocks(data["blocks"])))}
+        """Return a stored description as `describe` would write it here and now."""
+        blocks = describe_blocks(Layout(read_blocks(data["blocks"])))
+        candidates = {"candidates": repack(data["candidates"])} if "candidates" in data else {}
+        return {**data, "blocks": blocks, **candidates}
 
     def rows_at(self, numbers: NDArray[np.int64]) -> Rows:
         """Return the rows that have these numbers in lexicographic order, feasible or not."""

@@ -1,8 +1,10 @@
 """Lists of the only designs that may be proposed."""
 
+import base64
 import itertools
 import json
 import pickle
+import zlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -71,6 +73,10 @@ def test_a_long_list_is_stored_compactly_and_exactly():
     assert len(text) < len(grid)
     assert len(pickle.dumps(space)) < 30 * len(grid)
     assert Space.from_description(json.loads(text)) == space
+    other = json.loads(text)  # as another build of zlib might have written it
+    data = zlib.decompress(base64.b64decode(other["candidates"]["x0"]["indices"]))
+    other["candidates"]["x0"]["indices"] = base64.b64encode(zlib.compress(data, 9)).decode()
+    assert other != space.describe() == Space.normalize_description(other)
     reals = Space(Real(0, 1, shape=2), candidates=np.random.default_rng(0).random((2000, 2)))
     assert listed(Space.from_description(json.loads(json.dumps(reals.describe())))) == listed(reals)
     assert reals != Space(Real(0, 1, shape=2))

@@ -8,7 +8,8 @@ import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import zscore
 
-from binopt.space import Categorical, Fidelity, Space
+from binopt import BinaryActiveOptimizer
+from binopt.space import Categorical, Fidelity, Integer, Space
 
 NAMES = list("abcde")
 NUMBERS = np.random.default_rng(0).normal(size=(5, 3)) * [1, 1e6, 1e-6]
@@ -76,6 +77,31 @@ def test_a_sequence_may_be_one_string():
     for wrong, message in ("VDG", r"Design 1 has shape \(3,\)"), ("VDGX", r"'X' at position \[3\]"):
         with pytest.raises(ValueError, match=message):
             block.transform(["AAAA", wrong])
+
+
+SEQUENCE = Categorical(list("ADGV"), shape=4)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "designs"),
+    [
+        (SEQUENCE, ["VDGV", "AAAA"]),
+        (SEQUENCE, np.array(["VDGV", "AAAA"])),
+        (SEQUENCE, pd.Series(["VDGV", "AAAA"], index=[7, 3])),
+        (SEQUENCE, pd.DataFrame({"variant": ["VDGV", "AAAA"]})),
+        ([SEQUENCE, Integer(0, 9)], [["VDGV", 1], ["AAAA", 2]]),
+        ({"n": Integer(0, 9), "s": SEQUENCE}, [{"s": "VDGV", "n": 1}, {"s": "AAAA", "n": 2}]),
+        ({"n": Integer(0, 9), "s": SEQUENCE}, pd.DataFrame({"s": ["VDGV", "AAAA"], "n": [1, 2]})),
+    ],
+)
+def test_strings_can_be_told(blocks, designs):
+    optimizer = BinaryActiveOptimizer(blocks)
+    optimizer.tell(designs, [1, 2])
+    is_one_column = getattr(designs, "shape", None) == (2, 1)
+    second = getattr(designs, "iloc", designs)[1]
+    optimizer.tell("AAAA" if is_one_column else second, 3)
+    told = optimizer.space_.flatten(optimizer.Xi)
+    assert ["".join(v for v in x if isinstance(v, str)) for x in told] == ["VDGV", "AAAA", "AAAA"]
 
 
 def test_fidelity():

@@ -52,6 +52,16 @@ class Candidates:
         """Return whether each design is a candidate."""
         return self._has(_hashed(levels))
 
+    def tolerates(self, levels: Levels) -> NDArray[np.bool_]:
+        """Return whether each told design is a candidate, with its reals in single precision."""
+        kept = self.contains(levels)
+        is_real = self.layout.per_site(lambda block: block.n_levels == np.inf)
+        if is_real.any() and not kept.all():
+            told = levels[~kept]
+            errors = np.abs(self.near(told, None, np.random.default_rng(0)) - told)
+            kept[~kept] = (errors <= 2.0**-23 * np.abs(told) * is_real).all(axis=1)
+        return kept
+
     def probe(
         self, levels: Levels, origins: Levels, rng: np.random.Generator
     ) -> tuple[Levels, NDArray[np.bool_]]:

@@ -328,8 +328,8 @@ class Space:
                 for index in left[~kept]:
                     broken[index] = name
                 left = left[kept]
-        if self._listed is not None:
-            for index in left[~self._listed.contains(levels[left])]:
+        if self.candidates is not None:
+            for index in left[~self.candidates.tolerates(levels[left])]:
                 broken[index] = "it is not among the candidates"
         return broken
 

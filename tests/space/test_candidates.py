@@ -94,6 +94,13 @@ def test_constraints_fixing_and_outside_designs_go_with_candidates():
         space.fixing({"x": 0.123})
 
 
+def test_a_candidate_told_in_single_precision_is_listed():
+    space = Space(BLOCKS, candidates=TABLE)
+    told = TABLE.astype({"x": "float32"}).to_numpy(object)
+    assert space.broken_rules(space.rows_of(told)) == [None] * len(TABLE)
+    assert all(space.broken_rules(space.rows_of(TABLE.assign(x=TABLE.x * 0.999).to_numpy())))
+
+
 def test_a_move_lands_on_another_candidate_nearby():
     rng = np.random.default_rng(0)
     space = Space(Real(0, 1, shape=3), candidates=rng.random((5000, 3)))

@@ -60,7 +60,7 @@ def least_shift(x):
     return min(np.roll(x, shift).tolist() for shift in range(len(x)))
 
 
-@each_solver()
+@each_solver("exhaustive")  # slow here; it lists under a count in the test of a vast space
 @pytest.mark.parametrize("on_duplicate", ["next_best", "random"])
 def test_three_ones_in_a_hundred_bits(solver, on_duplicate):
     space = Space(100, constraints=[Count(1, low=3, high=3)])

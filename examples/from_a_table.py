@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from binopt import BinaryActiveOptimizer
-from binopt.plots import plot_importance, plot_parity
+from binopt.plots import plot_effects, plot_importance, plot_parity
 from binopt.space import Categorical, Integer, Real, Space
 
 space = {
@@ -46,8 +46,13 @@ print(plan.assign(expected=mean, std=std).round(1))
 # %%
 # See how well the model predicts runs that it has not seen, and what matters to it.
 
-plot_parity(optimizer)
+plot_parity(optimizer, cv=5)
 
 # %%
 plot_importance(optimizer)
+
+# %%
+# Which settings are good.
+
+plot_effects(optimizer)
 plt.show()

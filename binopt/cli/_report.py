@@ -1,6 +1,5 @@
 """``binopt report``."""
 
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,9 +29,8 @@ def report(study: str, output: Path | None, force: bool, no_model: bool) -> None
     from binopt.plots import check_report_path, write_report
 
     check_report_path(output, force)
-    method, states = history.method, Counter(trial.state for trial in history.trials)
-    facts = {state: f"{states[state]:,}" for state in ("pending", "cancelled") if states[state]}
-    facts["method"] = ", ".join(f"{name} = {value}" for name, value in method.items()) or "default"
+    method = history.method
+    facts = {"method": ", ".join(f"{name} = {part}" for name, part in method.items()) or "default"}
     if history.functions:
         facts["not applied"] = f"the study's Python functions: {', '.join(history.functions)}"
     surrogate = method.get("surrogate")

@@ -1,19 +1,24 @@
-"""The best value against the number of evaluations."""
+"""The best value, or the hypervolume, against the number of evaluations."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
+from moocore import hypervolume
+from numpy.typing import ArrayLike
 
-from binopt._study import SIGNS, Result
-from binopt.plots._studies import LARGEST, as_result, far_off
+from binopt._study import Result
+from binopt.plots._studies import Mask, as_result, as_table, failures, far_off, indices_of
 from binopt.plots._style import (
     BLACK,
-    GREY,
-    PURPLE,
+    EVALUATED,
+    INFEASIBLE,
+    MAX_VECTOR_POINTS,
+    NEAREST_MISS,
     RED,
     axes,
+    better,
     dots,
     integer_ticks,
     legend,
@@ -23,15 +28,20 @@ from binopt.plots._style import (
 from binopt.space import Values
 
 STEPS: dict[str, Any] = {"drawstyle": "steps-post"}
+MAX_VOLUMES = 100  # hypervolumes that are computed for one run
 
 
 def plot_convergence(
-    *runs: Any, true_minimum: float | None = None, yscale: str | None = None, ax: Axes | None = None
+    *runs: Any,
+    true_minimum: float | None = None,
+    reference: ArrayLike | None = None,
+    yscale: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw the best feasible value after each evaluation.
+    """Draw the best feasible value, or the hypervolume of several objectives, as a run goes on.
 
     A failure counts as an evaluation. A noisy study is drawn by its last model's estimates. A
-    single run also shows every value, and marks failed and infeasible designs.
+    single run also marks failed and infeasible designs, and with one objective shows every value.
 
     Parameters
     ----------
@@ -39,7 +49,10 @@ def plot_convergence(
         A list is drawn as its median, in a band from its best run to its worst. Where one of its
         runs has ended or has no value yet, the others are drawn alone.
     true_minimum : float, optional
-        The best possible value, if it is known; when maximizing, the maximum.
+        The best possible value or hypervolume, if it is known; when maximizing, the maximum.
+    reference : array-like, optional
+        As for `Result.hypervolume`. By default, a tenth of each objective's range beyond its worst
+        feasible value in any run.
     yscale : str, optional
         Such as ``"log"``.
     ax : Axes, optional
@@ -51,29 +64,40 @@ def plot_convergence(
     """
     groups = [_read_group(entry) for entry in runs]
     results = [result for _, group in groups for result in group]
-    if len(directions := {result.direction for result in results}) != 1:
-        raise ValueError("Pass one run or more, which all minimize or all maximize.")
-    sign = SIGNS[directions.pop()]
+    if len({tuple(result.goal.signs) for result in results}) != 1:
+        raise ValueError("Pass one run or more, which all minimize or all maximize each objective.")
+    goal, is_single = results[0].goal, len(results) == 1
+    if goal.n_objectives == 1:
+        if reference is not None:
+            raise ValueError("reference is for the hypervolume of several objectives.")
+        sign, curve, line = goal.sign, _least_loss, "best so far"
+        ylabel = "value" if goal.names == ["y"] else literal(goal.names[0])
+        ylabel = (ylabel if is_single else f"best {ylabel} so far") + better(sign)
+    else:
+        corner = _reference_losses(results, reference)
+        sign, curve, line = -1, partial(_negative_volumes, corner=corner), "hypervolume"
+        point = ", ".join(f"{value:z.4g}" for value in goal.signs * corner)
+        ylabel = f"hypervolume{better(sign)}\nfrom ({point})"
     ax = axes(ax)
     if yscale is not None:
         ax.set_yscale(yscale)
 
     for number, (label, group) in enumerate(groups, 1):
-        name = label or ("best so far" if len(groups) == 1 else f"run {number}")
+        name = label or (line if len(groups) == 1 else f"run {number}")
         if any(result.is_estimate for result in group):
             name += " (model's estimate)"
-        _draw_group(ax, [_least_loss(result) for result in group], sign, name)
+        _draw_group(ax, list(map(curve, group)), sign, name)
     if true_minimum is not None:
         ax.axhline(true_minimum, color=BLACK, linestyle=":", linewidth=1, label="best possible")
-    if len(results) == 1:
+    if is_single:
         _draw_evaluations(ax, results[0], sign, true_minimum)
 
-    better = "lower" if sign > 0 else "higher"
-    quantity = "value" if len(results) == 1 else "best value so far"
-    ax.set(xlabel="evaluations", ylabel=f"{quantity} ({better} is better)")
+    ax.set(xlabel="evaluations", ylabel=ylabel)
     integer_ticks(ax.xaxis)
-    corner = "upper right" if sign > 0 else "lower right"
-    legend(ax, loc=corner, bbox_to_anchor=(0, 0.04, 1, 0.92))  # clear of the marks on the edge
+    place = "upper right" if sign > 0 else "lower right"
+    if is_single and results[0].nfev <= MAX_VECTOR_POINTS:  # finding a free place takes time
+        place = "best"
+    legend(ax, loc=place, bbox_to_anchor=(0, 0.04, 1, 0.92))  # clear of the marks on the edge
     return ax
 
 
@@ -86,11 +110,40 @@ def _read_group(entry: Any) -> tuple[str, list[Result]]:
     return label, group
 
 
+def _feasible_losses(result: Result) -> Values:
+    """Return the signed scores as (trials, objectives), infinite for a trial that cannot win."""
+    can_win = result.feasible & ~failures(result)
+    return np.where(can_win[:, None], result.goal.signs * as_table(result, result.scores), np.inf)
+
+
 def _least_loss(result: Result) -> Values:
-    """Return the least signed score after each evaluation: infinite before the first."""
-    counts = result.feasible & ~np.isnan(result.scores)
-    losses = SIGNS[result.direction] * result.scores.clip(-LARGEST, LARGEST)
-    return np.minimum.accumulate(np.where(counts, losses, np.inf))
+    return np.minimum.accumulate(_feasible_losses(result)[:, 0])
+
+
+def _reference_losses(results: list[Result], reference: ArrayLike | None) -> Values:
+    signs = results[0].goal.signs
+    if reference is not None:
+        results[0].hypervolume(reference)  # which checks it
+        return signs * np.ravel(reference)
+    corner = np.zeros(len(signs))
+    for index, losses in enumerate(np.vstack(list(map(_feasible_losses, results))).T):
+        if len(near := losses[np.isfinite(losses) & ~far_off(losses)]):
+            corner[index] = near.max() + (np.ptp(near) or abs(near[0]) or 1) / 10
+    return corner
+
+
+def _negative_volumes(result: Result, corner: Values) -> Values:
+    """Return minus the hypervolume after each evaluation: infinite until one is feasible."""
+    losses = _feasible_losses(result)
+    front, gains = losses[:0], []  # the trials that were not dominated when they were told
+    for index in np.flatnonzero(np.isfinite(losses[:, 0])):
+        if not (front <= losses[index]).all(axis=1).any():
+            front = np.vstack([front[~(losses[index] <= front).all(axis=1)], losses[index]])
+            gains.append(index)
+    curve = np.full(result.nfev, np.inf)
+    for n in np.linspace(0, len(gains) - 1, min(len(gains), MAX_VOLUMES)).round().astype(int):
+        curve[gains[n] :] = -hypervolume(losses[gains[: n + 1]], corner)
+    return curve
 
 
 def _draw_group(ax: Axes, curves: list[Values], sign: int, name: str) -> None:
@@ -115,28 +168,31 @@ def _draw_group(ax: Axes, curves: list[Values], sign: int, name: str) -> None:
 
 
 def _draw_evaluations(ax: Axes, result: Result, sign: int, optimum: float | None) -> None:
-    counts, values = np.arange(1, result.nfev + 1), result.func_vals.clip(-LARGEST, LARGEST)
-    failed, feasible = np.isnan(values), result.feasible
-    far = far_off(sign * values) & (ax.get_yscale() == "linear")
-    near = ~failed & ~far
-
-    def mark(which: NDArray[np.bool_], name: str, heights: Values, **style: Any) -> None:
-        dots(ax, counts[which], heights[which], label=f"{name} ({which.sum():,})", **style)
-
-    mark(near & feasible, "evaluated", values, color=GREY, alpha=0.5)
-    hollow = {"marker": "s", "markerfacecolor": "none", "markeredgewidth": 0.8}
-    mark(near & ~feasible, "infeasible", values, color=PURPLE, **hollow)
-    edge = np.full(result.nfev, 0.98 if sign > 0 else 0.02)
+    counts, failed = np.arange(1, result.nfev + 1), failures(result)
+    edge = np.full(result.nfev, 0.98 if sign > 0 else 0.02)  # the worse one, in axes coordinates
     on_edge = {"transform": ax.get_xaxis_transform(), "markersize": 5}
-    mark(failed, "failed", edge, marker="x", color=RED, markeredgewidth=1, **on_edge)
-    mark(far, "off the scale", edge, marker="^" if sign > 0 else "v", color=BLACK, **on_edge)
+
+    def mark(which: Mask, name: str, heights: Values, **style: Any) -> None:
+        dots(ax, counts[which], heights[which], label=f"{name} ({which.sum():,})", **style)
 
     ax.set_ymargin(0.08)
     ax.update_datalim([(0, 0), (max(1, result.nfev), 0)], updatey=False)
     ax.autoscale_view()
-    if far.any():
-        shown = np.append(values[near], [] if optimum is None else optimum)
-        margin = 0.08 * np.ptp(shown)
-        ax.set_ylim(shown.min() - margin, shown.max() + margin)
-    if failed.all():
+    if result.goal.n_objectives > 1:
+        mark(~failed & ~result.feasible, "infeasible", edge, **INFEASIBLE, **on_edge)
+    else:
+        values = as_table(result, result.func_vals)[:, 0]
+        far = far_off(sign * values) & (ax.get_yscale() == "linear")
+        near, miss = ~failed & ~far, indices_of(result, result.nearest_miss)
+        mark(near & result.feasible, "evaluated", values, **EVALUATED)
+        mark(near & ~result.feasible, "infeasible", values, **INFEASIBLE)
+        mark(far, "off the scale", edge, marker="^" if sign > 0 else "v", color=BLACK, **on_edge)
+        label = f"nearest miss: trial {result.nearest_miss}"
+        dots(ax, counts[miss], values[miss], label=label, **NEAREST_MISS)
+        if far.any():
+            shown = np.append(values[near], [] if optimum is None else optimum)
+            margin = 0.08 * np.ptp(shown)
+            ax.set_ylim(shown.min() - margin, shown.max() + margin)
+    mark(failed, "failed", edge, marker="x", color=RED, markeredgewidth=1, **on_edge)
+    if failed.all() or (result.goal.n_objectives > 1 and not result.success):
         ax.set_yticks([])

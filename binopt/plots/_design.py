@@ -6,15 +6,22 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from binopt._study import as_line
-from binopt.objectives import AlloyLattice, GratingDiode, Problem
-from binopt.plots._cells import MAX_NAMES, MAX_OUTLINED, Palette, Tiling, draw_cells, is_grid
-from binopt.plots._structures import draw_grating, draw_lattice, draw_stacks, thicknesses
+from binopt.objectives import AlloyLattice, Grating, GratingDiode, Problem
+from binopt.plots._cells import (
+    KEYS_IN_COLUMN,
+    MAX_NAMES,
+    MAX_OUTLINED,
+    Palette,
+    Tiling,
+    draw_cells,
+    is_grid,
+)
+from binopt.plots._structures import draw_grating, draw_lattice, draw_stacks, stacks_of
 from binopt.plots._studies import StudyLike, as_result, winner
 from binopt.plots._style import axes, literal
-from binopt.space import Categorical, Levels, Space, as_space
+from binopt.space import Levels, Space, as_space
 
-LINE_LENGTH = 56  # characters that fit across the axes
+MAX_WRITTEN = 8  # numbers in a block; more may be too many to label, and get a colour bar
 
 
 def plot_design(x: Any, space: Any = None, *, ax: Axes | None = None) -> Axes:
@@ -45,9 +52,9 @@ def plot_design(x: Any, space: Any = None, *, ax: Axes | None = None) -> Axes:
     levels = space.levels([x])
 
     ax = axes(ax, design_height(space))
-    if (layers_nm := thicknesses(space, problem, levels)) is not None:
-        draw_stacks(ax, space, levels, layers_nm)
-    elif isinstance(problem, GratingDiode):
+    if stacks := stacks_of(space, problem, [x]):
+        draw_stacks(ax, stacks)
+    elif isinstance(problem, Grating | GratingDiode):
         draw_grating(ax, problem, x)
     elif isinstance(problem, AlloyLattice):
         draw_lattice(ax, problem, levels[0])
@@ -60,12 +67,13 @@ def design_height(space: Space) -> float:
     """Return the height in inches that suits a design."""
     if any(len(block.shape) > 1 for block in space.blocks):
         return 4.0
-    return 1.8 + 0.25 * min(len(space.blocks), MAX_NAMES)
+    n_keys = sum(block.n_levels for block in space.blocks if block.shape and not block.is_number)
+    return max(1.8 + 0.25 * min(len(space.blocks), MAX_NAMES), 0.22 * min(n_keys, KEYS_IN_COLUMN))
 
 
 def _draw_blocks(ax: Axes, space: Space, levels: Levels) -> None:
     """Draw a single array on its own axes, and several each across a line of its own."""
-    palette, tilings = Palette(space), [Tiling(block.shape) for block in space.blocks]
+    palette, tilings = Palette(space, levels), [Tiling(block.shape) for block in space.blocks]
     if space.form is None or is_grid(space):
         [tiling] = tilings
         ones = np.ones(space.n_sites)
@@ -81,21 +89,16 @@ def _draw_blocks(ax: Axes, space: Space, levels: Levels) -> None:
         ax.set_yticks(middles[::step], map(literal, space.names[::step]))
         ax.set(xticks=[], xlabel="sites, in order", ylabel="entry")
 
-    colours = palette.colours(levels)[0]
-    longest = max(max(tiling.width, tiling.height) for tiling in tilings)
-    draw_cells(ax, list(boxes), colours, max(longest, len(tilings)) <= MAX_OUTLINED)
-    n_lines, names = sum(tiling.height for tiling in tilings), palette.names(levels[0])
-    is_written = np.zeros(space.n_sites, dtype=bool)
-    for tiling, own in zip(tilings, space.site_slices, strict=True) if n_lines <= MAX_NAMES else ():
-        length = max(len(as_line(name, LINE_LENGTH)) for name in names[own]) + 1
-        is_written[own] = length * tiling.width <= LINE_LENGTH / (1 + (tiling.height > 8))
-    for site in np.flatnonzero(is_written):
-        left, top, width, height = boxes[:, site]
-        ink = "white" if colours[site] @ [0.3, 0.6, 0.1, 0] < 0.5 else "black"
-        middle = left + width / 2, top + height / 2
-        ax.text(*middle, literal(names[site]), color=ink, ha="center", va="center", size="small")
-    is_number = space.per_site(lambda block: not isinstance(block, Categorical))
-    palette.add_key(ax, levels, numbers=not is_written[is_number].all())
+    outline = max(len(tilings), *(max(each.width, each.height) for each in tilings)) <= MAX_OUTLINED
+    is_mask = is_grid(space) and space.blocks[0].n_levels == 2  # clearer without labels
+    draw_cells(
+        ax, list(boxes), palette.colours(), () if is_mask else palette.labels(), outline=outline
+    )
+    is_crowded = len(space.blocks) > MAX_NAMES
+    if is_crowded or any(block.shape and not block.is_number for block in space.blocks):
+        palette.add_legend(ax)
+    if is_crowded or any(block.n_sites > MAX_WRITTEN for block in space.blocks if block.is_number):
+        palette.add_scale(ax)
 
 
 def _boxes_in_line(tiling: Tiling, middle: float, height: float) -> Any:

@@ -30,6 +30,8 @@ figcaption { color: #555; font-size: .9rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 1rem 0 }
 th, td { text-align: left; vertical-align: top; padding: .15rem 1.5rem .15rem 0 }
 th, td:not(:last-child) { white-space: nowrap }
+div { overflow-x: auto }
+div td:last-child { min-width: 12rem }
 pre { white-space: pre-wrap; background: #f4f4f4; padding: .75rem; max-height: 12rem;
   overflow: auto; font-size: .85rem }
 </style>
@@ -48,7 +50,7 @@ def element(tag: str, text: Any) -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     lines = ["".join(element("th", name) for name in header)]
     lines += ["".join(element("td", as_line(cell, MAX_CELL)) for cell in row) for row in rows]
-    return "<table>" + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table>"
+    return "<div><table>" + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table></div>"
 
 
 def figure(draw: Callable[..., Axes], caption: str, height: float = 4.0) -> str:

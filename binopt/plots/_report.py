@@ -10,23 +10,45 @@ from typing import Any
 
 import numpy as np
 
-from binopt._study import SIGNS, Result, facts_of, facts_table, near_optimal_places
+from binopt._optimizer import BinaryActiveOptimizer
+from binopt._study import Result, facts_of, facts_table, near_optimal_places
 from binopt._tables import write_atomically
 from binopt.objectives import Problem
+from binopt.plots._cells import has_named_sites
 from binopt.plots._convergence import plot_convergence
 from binopt.plots._design import design_height, plot_design
-from binopt.plots._importance import draw_importance, plot_importance
-from binopt.plots._near_optimal import plot_near_optimal
+from binopt.plots._effects import (
+    draw_effects,
+    draw_sequence_effects,
+    effects_height,
+    is_sequence,
+    leading_effects,
+    sequence_height,
+)
+from binopt.plots._near_optimal import draw_designs, spread_over_front
 from binopt.plots._page import START, element, figure, page, table
-from binopt.plots._parity import draw_parity, folds, plot_parity
+from binopt.plots._pareto import goal_names, plot_pareto
+from binopt.plots._parity import plot_parity
+from binopt.plots._quantity import MAX_SAMPLES, Quantity
+from binopt.plots._sites import draw_change_costs, draw_importance, importances
 from binopt.plots._spectrum import Optics, plot_spectrum
-from binopt.plots._studies import MAX_SAMPLES, StudyLike, as_result, sample_trials
+from binopt.plots._studies import (
+    StudyLike,
+    as_result,
+    as_table,
+    failures,
+    indices_of,
+    output_values,
+)
 from binopt.space import as_plain
 
 N_LISTED = 10
+MAX_PARETO_ROWS = 100
+MAX_SITE_COLUMNS = 12  # with more sites, a table has a column for each entry of the space
+MAX_MODELLED = 5  # objectives and limited outputs
+MAX_CHANGES = 20_000  # that are predicted for the map of costs
 MIN_VALUES = 10  # different designs with a value, for a model to be worth showing
-N_FOLDS = 3
-ONE_FOLD_FROM = 300  # different designs; a fold then has points enough, and fits are slow
+SHOWN_BELOW = "x", "trials", "cannot win"  # lines of a summary that get a section of their own
 SQLITE_START = b"SQLite format 3\0"
 
 
@@ -52,7 +74,8 @@ def write_report(
     problem : Problem, optional
         Adds its geometry to the designs, and any spectrum.
     model : bool, default=True
-        Show how well a model predicts and which sites matter, which takes up to four fits.
+        Show how well a model predicts, which sites and levels matter, and what changing the best
+        design would cost. These take most of the time.
     surrogate : str or regressor, optional
         That model. By default the optimizer's, or "auto" for a result.
     title : str, default="binopt report"
@@ -64,14 +87,22 @@ def write_report(
     """
     check_report_path(Path(path), overwrite)
     result = as_result(study)
-    known = {
-        name: text for name, text in facts_of(result).items() if name not in ("x", "cannot win")
-    }
-    parts = [facts_table(known | dict(facts or {})), *_progress(result)]
-    if result.success:
-        parts += [*_best(result, problem), *_others(result, problem)]
-    if model and result.success:
-        parts += _model(study, result, surrogate)
+    known = facts_of(result)
+    if isinstance(study, BinaryActiveOptimizer):
+        states = Counter(trial.state for trial in study.study_.trials if not trial.is_told)
+        known |= {state: f"{count:,}" for state, count in states.items()}
+    known |= facts or {}
+    parts = [facts_table({name: known[name] for name in known if name not in SHOWN_BELOW})]
+    parts += _progress(result)
+    if result.success and result.goal.n_objectives > 1:
+        parts += _pareto_set(result, problem)
+    elif result.success:
+        parts += [*_best(result, problem), *_leading(result, problem)]
+    elif result.nearest_miss is not None:
+        parts += _nearest_misses(result, problem)
+    if model and not failures(result).all():
+        for name in goal_names(result)[:MAX_MODELLED]:
+            parts += _model(study, Quantity(study, name, surrogate), surrogate)
     parts += [*_excluded(result), *_failures(result)]
     write_atomically(path, page(title, parts).encode())
 
@@ -98,8 +129,15 @@ def _progress(result: Result) -> Iterator[str]:
     if not result.nfev:
         yield element("p", "Nothing has been evaluated yet.")
         return
+    goal, names = result.goal, goal_names(result)
     caption = "Every evaluation in the order told, and the best feasible value up to it."
+    if goal.n_objectives > 1:
+        caption = "The volume of objective space that the feasible trials dominate so far."
     yield figure(partial(plot_convergence, result), caption)
+    if goal.n_objectives > 1:
+        yield figure(partial(plot_pareto, result), "The trade-off between the objectives.", 4.5)
+    if len(names) > goal.n_objectives:
+        yield figure(partial(plot_pareto, result, names), "Every trial against the limits.", 4.5)
 
 
 def _best(result: Result, problem: Problem | None) -> Iterator[str]:
@@ -111,55 +149,122 @@ def _best(result: Result, problem: Problem | None) -> Iterator[str]:
         yield figure(partial(plot_spectrum, result, problem), "Its spectrum, and the target.")
 
 
-def _others(result: Result, problem: Problem | None) -> Iterator[str]:
-    places = near_optimal_places(result, 0, np.inf, 1, N_LISTED)
+def _leading(result: Result, problem: Problem | None) -> Iterator[str]:
+    indices = near_optimal_places(result, 0, np.inf, 1, N_LISTED)
     yield element("h2", "The leading designs")
-    if len(places) > 1:
-        draw = partial(plot_near_optimal, result, problem, atol=np.inf, max_designs=N_LISTED)
-        yield figure(draw, f"The {len(places)} best feasible designs that differ, best first.")
-    rows = result.rows[places]
-    columns = {"trial": [result.trials[place] for place in places]}
-    if result.is_estimate:
-        columns["estimate"] = [f"{score:.6g}" for score in result.scores[places]]
-    columns["value"] = [f"{value:.10g}" for value in result.func_vals[places]]
-    distances = result.space.distances(rows, rows[:1])[:, 0]
-    columns["sites unlike the best"] = [f"{round(distance, 1):g}" for distance in distances]
-    infos = [result.infos[place] for place in places]
+    if len(indices) > 1:
+        caption = f"The {len(indices)} best feasible designs that differ, best first."
+        yield figure(partial(draw_designs, result, problem, indices), caption)
+    distances = result.space.distances(result.rows[indices], result.rows[indices[:1]])[:, 0]
+    unlike = "sites unlike the best", [f"{round(distance, 1):g}" for distance in distances]
+    yield _designs_table(result, indices, *[unlike] * (result.space.n_sites > MAX_SITE_COLUMNS))
+
+
+def _pareto_set(result: Result, problem: Problem | None) -> Iterator[str]:
+    yield element("h2", "The Pareto set")
+    drawn, listed = (spread_over_front(result, n) for n in (N_LISTED, MAX_PARETO_ROWS))
+    caption = (
+        f"{len(drawn)} of the {len(result.x):,} designs that no other beats in every objective."
+    )
+    yield figure(partial(draw_designs, result, problem, drawn), caption)
+    if len(listed) < len(result.x):
+        yield element("p", f"The table lists {len(listed)} of them, from end to end.")
+    yield _designs_table(result, listed)
+
+
+def _nearest_misses(result: Result, problem: Problem | None) -> Iterator[str]:
+    yield element("h2", "The nearest misses")
+    [nearest] = indices_of(result, result.nearest_miss)
+    draw = partial(
+        plot_design, result.x_iters[nearest], result.space if problem is None else problem
+    )
+    caption = f"The design of trial {result.nearest_miss}, which comes closest to the limits."
+    yield figure(draw, caption, design_height(result.space))
+    misses = np.flatnonzero(~failures(result) & ~np.isin(result.trials, list(result.excluded)))
+    yield _designs_table(
+        result, misses[np.argsort(result.violation[misses], kind="stable")[:N_LISTED]]
+    )
+
+
+def _designs_table(result: Result, indices: Any, *more: tuple[str, list[str]]) -> str:
+    """Return a row for each of these trials: its values, limited outputs, settings and info."""
+    goal, space = result.goal, result.space
+    columns = [("trial", [result.trials[index] for index in indices])]
+    values, scores = (
+        as_table(result, each)[indices].T for each in (result.func_vals, result.scores)
+    )
+    for name, told, estimates in zip(goal.names, values, scores, strict=True):
+        name = "value" if name == "y" else name
+        if result.is_estimate:
+            columns.append((f"estimated {name}", [f"{value:.6g}" for value in estimates]))
+        columns.append((name, [f"{value:.10g}" for value in told]))
+    for name in goal_names(result)[goal.n_objectives :]:
+        columns.append((name, [f"{value:.6g}" for value in output_values(result, name)[indices]]))
+    columns += more
+
+    settings = space.values_of(result.rows[indices])
+    parts = zip(space.names, space.site_slices, strict=True)
+    if space.n_sites <= MAX_SITE_COLUMNS and has_named_sites(result):
+        parts = zip(
+            result.site_names,
+            map(slice, range(space.n_sites), range(1, space.n_sites + 1)),
+            strict=True,
+        )
+    for name, own in parts:
+        columns.append(("x" if name is None else name, [_joined(each[own]) for each in settings]))
+    infos = [result.infos[index] for index in indices]
     if any(info is not None for info in infos):
-        columns["info"] = ["" if info is None else _as_json(info) for info in infos]
-    yield table(list(columns), zip(*columns.values(), strict=True))
+        columns.append(("info", ["" if info is None else _as_json(info) for info in infos]))
+    header, cells = zip(*columns, strict=True)
+    return table(header, zip(*cells, strict=True))
 
 
-def _model(study: StudyLike, result: Result, surrogate: Any) -> Iterator[str]:
-    yield element("h2", "The model")
-    told = sample_trials(result, MAX_SAMPLES)
-    valued = told[~np.isnan(result.func_vals[told])]
+def _joined(values: list[Any]) -> str:
+    """Return settings as text. Bits and letters need no spaces between them."""
+    texts = list(map(str, values))
+    return ("" if all(len(text) == 1 for text in texts) else " ").join(texts)
+
+
+def _model(study: StudyLike, quantity: Quantity, surrogate: Any) -> Iterator[str]:
+    result, valued = quantity.result, quantity.valued
+    yield element("h2", "The model" if quantity.name == "y" else f"The model of {quantity.name}")
     n_designs = len(set(result.space.class_keys(result.rows[valued])))
-    if n_designs < MIN_VALUES or not np.ptp(result.func_vals[valued]):
+    if n_designs < MIN_VALUES or not np.ptp(quantity.values[valued]):
         yield element(
             "p", f"A model needs {MIN_VALUES} designs with values that are not all equal."
         )
         return
-    parity = partial(plot_parity, study, cv=N_FOLDS, surrogate=surrogate)
-    importance = partial(plot_importance, study, surrogate=surrogate)
-    if n_designs >= ONE_FOLD_FROM:
-        is_out, fit = next(folds(study, result, told, N_FOLDS, surrogate))
-        true, rows = result.func_vals[told[is_out]], result.rows[told[is_out]]
-        sign = SIGNS[result.direction]
-        parity = partial(draw_parity, true, np.ravel(fit.predict_rows(rows)), sign, "held out")
-        importance = partial(draw_importance, fit, result, told)
-    part = f" It uses {MAX_SAMPLES} random trials of {result.nfev:,}."
     yield figure(
-        parity,
-        "Values against their prediction by a model that was fitted without them. The nearer to "
-        "the line, the more the next picture can be trusted." + part * (result.nfev > MAX_SAMPLES),
+        partial(plot_parity, study, output=quantity.name, surrogate=surrogate),
+        "What the model predicts before it is told. Each design is predicted from earlier trials "
+        "only. The nearer the points are to the line, the more the next pictures can be trusted; "
+        "about 95% of them should be within two predicted standard deviations."
+        + f" It uses {MAX_SAMPLES} random trials of {result.nfev:,}."
+        * (result.nfev > MAX_SAMPLES),
         height=4.5,
     )
+    importance = importances(quantity)
     yield figure(
-        importance,
+        partial(draw_importance, quantity, importance),
         "Which sites matter: how far the prediction moves, on average, when one site of an "
         "evaluated design is changed.",
+        height=3.5,
     )
+    caption = "Which levels are good: the mean prediction when a site is set to each."
+    if is_sequence(quantity):
+        yield figure(partial(draw_sequence_effects, quantity), caption, sequence_height(quantity))
+    elif has_named_sites(result) or result.space.n_sites == 1:
+        effects = leading_effects(quantity, importance)
+        yield figure(partial(draw_effects, quantity, effects), caption, effects_height(effects))
+    n_changes = sum(b.n_sites * (2 if b.is_number else b.n_levels) for b in result.space.blocks)
+    if result.success and result.goal.names == [quantity.name] and n_changes <= MAX_CHANGES:
+        yield figure(
+            partial(draw_change_costs, quantity),
+            "What the least harmful change of each site would cost the best design, as the model "
+            "predicts it. A number moves by one step, or by 1% of its range. A negative cost is "
+            "an improvement.",
+            height=3.5,
+        )
 
 
 def _excluded(result: Result) -> Iterator[str]:
@@ -173,11 +278,11 @@ def _excluded(result: Result) -> Iterator[str]:
 
 
 def _failures(result: Result) -> Iterator[str]:
-    failed = np.flatnonzero(np.isnan(result.func_vals))
+    failed = np.flatnonzero(failures(result))
     if not len(failed):
         return
-    reasons = [result.errors[place] or "no reason given" for place in failed]
-    last = {reason: result.trials[place] for reason, place in zip(reasons, failed, strict=True)}
+    reasons = [result.errors[index] or "no reason given" for index in failed]
+    last = {reason: result.trials[index] for reason, index in zip(reasons, failed, strict=True)}
     commonest = Counter(reasons).most_common(N_LISTED)
     yield element("h2", "Failures")
     rows = [(f"{count:,}", last[reason], reason) for reason, count in commonest]

@@ -6,14 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from binopt.objectives import GratingDiode, MultilayerFilter
+from binopt.objectives import Grating, GratingDiode, MultilayerFilter
 from binopt.plots._studies import winner
-from binopt.plots._style import BLACK, axes, legend, literal, next_series
+from binopt.plots._style import BESIDE, BLACK, axes, integer_ticks, legend, literal, next_series
 from binopt.space import Design
 
 MAX_ANGLES = 4  # drawn as lines of their own
 DIODE_SPAN = np.linspace(0.8, 1.2, 41)  # of its wavelength
-Optics = MultilayerFilter | GratingDiode
+Optics = MultilayerFilter | Grating | GratingDiode
 
 
 def plot_spectrum(
@@ -28,13 +28,14 @@ def plot_spectrum(
 
     A coating shows its quantity at each angle, or over more than four their mean and range, above
     the weighting. With one wavelength it is drawn against the angle. A diode shows its forward
-    and its backward transmittance.
+    and its backward transmittance. A grating shows the power in each diffraction order, or
+    with `wavelengths_nm` that in its chosen order against the wavelength.
 
     Parameters
     ----------
     x : design, result or optimizer
         A study stands for its best design.
-    problem : MultilayerFilter or GratingDiode
+    problem : MultilayerFilter, Grating or GratingDiode
         What simulates it.
     wavelengths_nm : array-like, optional
         By default a coating's own, or within 20% of a diode's as far as its materials are known.
@@ -49,16 +50,19 @@ def plot_spectrum(
     """
     if not isinstance(problem, Optics):
         raise TypeError(
-            f"A spectrum needs a MultilayerFilter or a GratingDiode, not {type(problem).__name__}."
+            "A spectrum needs a MultilayerFilter, a Grating or a GratingDiode, not "
+            f"{type(problem).__name__}."
         )
     names = [] if label is None else [literal(label)]
     wavelengths = None if wavelengths_nm is None else np.unique(wavelengths_nm)
     if isinstance(problem, GratingDiode):
         ax = _draw_diode(ax, problem, winner(x), wavelengths, names)
+    elif isinstance(problem, Grating):
+        ax = _draw_grating(ax, problem, winner(x), wavelengths, names)
     else:
         ax = _draw_coating(ax, problem, winner(x), wavelengths, names)
     ax.set_ylim(-0.03, 1.03)
-    legend(ax, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, frameon=False)
+    legend(ax, **BESIDE)
     return ax
 
 
@@ -122,6 +126,35 @@ def _draw_diode(
     style.update(linestyle="--", gid=None)
     ax.plot(wavelengths, backward, label=", ".join([*names, "backward"]), **style)
     ax.set(xlabel="wavelength (nm)", ylabel=f"transmittance ({diode.polarization})")
+    return ax
+
+
+def _draw_grating(
+    ax: Axes | None, grating: Grating, x: Design, wavelengths: Any, names: list[str]
+) -> Axes:
+    sides = ["transmitted", "reflected"][:: 1 if grating.quantity == "transmittance" else -1]
+    if wavelengths is None:
+        result, target = grating.diffraction(x), float(grating.order)
+        along, curves = result.orders, [getattr(result, side) for side in sides]
+        labels = {"xlabel": "diffraction order", "ylabel": "share of the incident power"}
+    else:
+        results = [grating.diffraction(x, wavelength) for wavelength in wavelengths]
+        powers = [getattr(each, sides[0])[each.orders == grating.order].sum() for each in results]
+        along, curves, target = wavelengths, [powers], grating.wavelength_nm
+        labels = {"xlabel": "wavelength (nm)", "ylabel": f"power in order {grating.order:+d}"}
+
+    ax = axes(ax)
+    if not _has_target(ax):
+        ax.plot(target, 1, "v", color=BLACK, label=f"target, {sides[0]}")
+    style = next_series(ax)
+    style.update(linestyle="-", marker=_marker(along))
+    if wavelengths is None:
+        style.update(linestyle="none", marker="o")
+        integer_ticks(ax.xaxis)
+    for side, curve in zip(sides, curves, strict=False):
+        ax.plot(along, curve, label=", ".join([*names, side]), **style)
+        style.update(marker="x", gid=None)
+    ax.set(**labels)
     return ax
 
 

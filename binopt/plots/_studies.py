@@ -4,17 +4,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 from binopt._optimizer import BinaryActiveOptimizer
-from binopt._strategies import read_part
 from binopt._study import OUTLIER_GAP, Result, relative_gaps
 from binopt.space import Design, Values
 
 StudyLike: TypeAlias = BinaryActiveOptimizer | Result
 Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 
-MAX_SAMPLES = 500  # told designs that a model is fitted to for a picture
 LARGEST = 1e300  # values are clipped to this, so that sums and axis margins cannot overflow
 
 
@@ -28,42 +26,45 @@ def as_result(study: Any) -> Result:
     return study
 
 
-def refit(study: StudyLike, result: Result, told: Indices, surrogate: Any) -> BinaryActiveOptimizer:
-    """Return a new optimizer with the study's method, fitted only to the trials `told`."""
-    settings = {"direction": result.direction, "noisy": result.is_estimate}
-    if isinstance(study, BinaryActiveOptimizer):
-        settings["noisy"] = study.study_.is_noisy
-        for name in ["surrogate", "solver", "acquisition"] if surrogate is None else []:
-            own, stored = getattr(study, name), study.study_.method.get(name, "auto")
-            settings[name] = read_part(stored) if own == "auto" else own
-    if surrogate is not None:
-        settings["surrogate"] = surrogate
-    optimizer = clone(BinaryActiveOptimizer(result.space, random_state=0, **settings))
-    return optimizer.fit([result.x_iters[i] for i in told], result.func_vals[told])
+def as_table(result: Result, values: Values) -> Values:
+    """Return `func_vals` or `scores` with a column for each objective, clipped for drawing."""
+    return values.reshape(-1, result.goal.n_objectives).clip(-LARGEST, LARGEST)
 
 
-def model_of(
-    study: StudyLike, result: Result, surrogate: Any, max_samples: int
-) -> BinaryActiveOptimizer:
-    """Return an optimizer's own model, or fit one if there is none or `surrogate` is another."""
-    if isinstance(study, BinaryActiveOptimizer) and surrogate is None:
-        return study
-    return refit(study, result, sample_trials(result, max_samples), surrogate)
+def failures(result: Result) -> Mask:
+    return np.isnan(as_table(result, result.func_vals)[:, 0])
 
 
-def sample_trials(result: Result, n: int) -> Indices:
-    """Return the indices of up to `n` random told trials, with at most half of them failures."""
-    if n < 2:
-        raise ValueError(f"max_samples must be 2 or more, not {n!r}.")
-    order = np.random.default_rng(0).permutation(result.nfev)
-    failed = np.isnan(result.func_vals[order])
-    if failed.all():
-        raise ValueError("There is no model to draw: no design has been told with a value.")
-    spare = failed & (failed.cumsum() > max(n // 2, n - np.sum(~failed)))
-    return np.sort(order[~spare][:n])
+def indices_of(result: Result, trials: Any) -> Indices:
+    """Return the positions among the told of a trial number, a list of them, or None."""
+    index_of = {number: index for index, number in enumerate(result.trials)}
+    return np.array([index_of[n] for n in np.ravel(trials) if n is not None], dtype=np.intp)
 
 
-def far_off(losses: Values) -> NDArray[np.bool_]:
+def output_values(result: Result, name: str) -> Values:
+    """Return an output of each trial. Of a limited array, that is the entry nearest its limit."""
+    low, high = np.array(result.goal.limits.get(name, (None, None)), dtype=float)  # None is NaN
+    values = np.full(result.nfev, np.nan)
+    for index in np.flatnonzero(~failures(result)):
+        if name not in result.outputs[index]:
+            continue
+        entries = np.ravel(result.outputs[index][name])
+        if np.iscomplexobj(entries) or (len(entries) > 1 and name not in result.goal.limits):
+            raise ValueError(f"The output {name!r} is not one real number, so it cannot be drawn.")
+        values[index] = entries[np.fmax(low - entries, entries - high).argmax()]
+    if (
+        result.nfev
+        and not any(name in outputs for outputs in result.outputs)
+        and not failures(result).all()
+    ):
+        known = dict.fromkeys(
+            [*result.goal.names, *(key for each in result.outputs for key in each)]
+        )
+        raise ValueError(f"There is no output {name!r}; choose from {list(known)[:20]}.")
+    return values.clip(-LARGEST, LARGEST)
+
+
+def far_off(losses: Values) -> Mask:
     """Return which losses, such as a penalty of 1e30, would flatten all others on an axis."""
     distinct = np.unique(losses[np.isfinite(losses)])
     if len(distinct) > 2:
@@ -77,10 +78,24 @@ def far_off(losses: Values) -> NDArray[np.bool_]:
     return np.zeros(losses.shape, dtype=bool)
 
 
+def check_success(result: Result) -> None:
+    if result.nearest_miss is not None:
+        raise ValueError(
+            "There is no design to draw: none keeps the limits. The nearest miss is trial "
+            f"{result.nearest_miss}."
+        )
+    if not result.success:
+        raise ValueError("There is no design to draw: none is feasible and has a value.")
+
+
 def winner(x: Any) -> Design:
     """Return the best design of a study, or `x` itself if it is a design."""
     if not isinstance(x, StudyLike):
         return x
-    if not (result := as_result(x)).success:
-        raise ValueError("There is no design to draw: none is feasible and has a value.")
+    check_success(result := as_result(x))
+    if result.goal.n_objectives > 1:
+        raise ValueError(
+            "A study with several objectives has no single best design. Pass one of result.x, or "
+            "draw them side by side with plot_near_optimal."
+        )
     return result.x

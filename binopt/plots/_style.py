@@ -12,13 +12,29 @@ from binopt._study import as_line
 BLUE, ORANGE, GREEN, PURPLE = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
 SKY, RED, YELLOW, BLACK = "#56B4E9", "#D55E00", "#F0E442", "#000000"
 LINES = [BLUE, ORANGE, GREEN, PURPLE, SKY, RED, BLACK]
-FILLS = [BLUE, YELLOW, RED, SKY, GREEN, ORANGE, BLACK, PURPLE]  # the first differ in lightness too
+# Each fill after Okabe and Ito's eight is the colour farthest from those before it in CIELAB, under
+# normal vision and the three kinds of colour blindness (Machado et al. 2009).
+FILLS = [
+    *(BLUE, YELLOW, RED, SKY, GREEN, ORANGE, BLACK, PURPLE),
+    *("#663300", "#AAFF88", "#440055", "#88BB66", "#223399", "#9988FF", "#00FFAA", "#774477"),
+    *("#AA5544", "#BBBBAA", "#002200", "#BBCCEE", "#666666", "#6655CC", "#EEBB55", "#000066"),
+]
 GREY = "#777777"
-SHADES = "cividis"
+SHADES, SIGNED_SHADES = "cividis", "RdBu_r"
 DASHES = ["-", "--", "-.", ":"]
 MAX_LABEL = 32  # characters
 MAX_VECTOR_POINTS = 1000  # more are kept as pixels, also in an SVG or PDF file
 SERIES = "binopt.series"  # the gid prefix by which `next_series` counts the lines drawn
+
+EVALUATED: dict[str, Any] = {"color": GREY, "alpha": 0.5}
+INFEASIBLE: dict[str, Any] = {"color": PURPLE, "marker": "s", "mfc": "none", "markeredgewidth": 0.8}
+NEAREST_MISS: dict[str, Any] = {"color": RED, "marker": "*", "markersize": 12}
+BESIDE: dict[str, Any] = {  # the place of a legend outside the axes
+    "loc": "upper left",
+    "bbox_to_anchor": (1.01, 1),
+    "borderaxespad": 0,
+    "frameon": False,
+}
 
 
 def axes(ax: Axes | None, height: float = 4.0) -> Axes:
@@ -34,6 +50,10 @@ def literal(text: Any) -> str:
     """Return a label that shows `text` as it is, not as mathtext nor hidden from a legend."""
     label = as_line(text, MAX_LABEL).replace("$", r"\$")
     return " " * label.startswith("_") + label
+
+
+def better(sign: int) -> str:
+    return " (lower is better)" if sign > 0 else " (higher is better)"
 
 
 def next_series(ax: Axes) -> dict[str, Any]:

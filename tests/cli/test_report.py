@@ -13,11 +13,11 @@ from sklearn.linear_model import Ridge
 
 from binopt import BinaryActiveOptimizer, minimize
 from binopt.constraints import Count
-from binopt.space import Categorical, Real
+from binopt.space import Categorical, Integer, Real
 from binopt.surrogates import FactorizationMachineRegressor
 
 TAGS = {"html", "head", "meta", "link", "style", "title", "body", "h1", "h2", "p", "pre"}
-TAGS |= {"table", "tr", "th", "td", "figure", "img", "figcaption"}
+TAGS |= {"div", "table", "tr", "th", "td", "figure", "img", "figcaption"}
 
 
 class Page(HTMLParser):
@@ -25,13 +25,16 @@ class Page(HTMLParser):
 
     def __init__(self, path):
         super().__init__()
-        self.texts, self.pictures = [], []
+        self.texts, self.pictures, self.rows = [], [], []  # the rows of each table
         self.feed(Path(path).read_text("utf-8"))
 
     def handle_starttag(self, tag, attributes):
         assert tag in TAGS
         attributes = dict(attributes)
         assert attributes.get("src", attributes.get("href", "data:")).startswith("data:")
+        self.tag = tag
+        if tag in ("table", "tr"):
+            (self.rows if tag == "table" else self.rows[-1]).append([])
         if tag == "img":
             svg = base64.b64decode(attributes["src"].partition(",")[2])
             assert not re.search(rb'href="(?!#|data:)', svg)
@@ -39,6 +42,8 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.texts.append(data)
+        if data.strip() and self.tag in ("th", "td"):
+            self.rows[-1][-1].append(data)
 
     def after(self, name):
         return self.texts[self.texts.index(name) + 1]
@@ -60,10 +65,49 @@ def test_the_users_text_stays_text_on_the_page_and_in_its_pictures(binopt):
     assert page.after("pending") == "1"
     [best] = [json.loads(text) for text in page.texts if text.startswith('{"$k$')]
     assert best == {key: list(X[0][key]), "gap": X[0]["gap"]}
-    _, design, leaders, _, importance = page.pictures
+    _, design, leaders, parity, importance, effects, costs = page.pictures
     assert key in design
     assert {names[0], names[1], r"材料\x01"} <= {text.strip() for text in leaders if text}
-    assert f"{key}_1" in importance
+    assert any(text.startswith("forward validation: 6 values") for text in parity if text)
+    assert f"{key}_1" in {*importance} & {*effects} & {*costs}
+    assert names[0] in effects
+    assert page.rows[1][0] == ["trial", "value", f"{key}_0", f"{key}_1", "gap", "info"]
+    assert page.rows[1][1][::4] == ["0", str(X[0]["gap"])]
+
+
+def test_the_pareto_set_is_listed_with_its_settings_and_limited_outputs(binopt):
+    goal = {"objective": ["<a>", "$b$"], "limits": {"c": (None, 10)}, "surrogate": "fm"}
+    study = BinaryActiveOptimizer({"n": Integer(0, 20)}, storage="two.db", **goal)
+    ns = range(12)
+    study.tell([{"n": n} for n in ns], [{"<a>": abs(n - 9), "$b$": -n, "c": n} for n in ns])
+    binopt("report two.db")
+    page = Page("two.html")
+    assert page.rows[1] == [
+        ["trial", "<a>", "$b$", "c", "n"],
+        ["9", "0", "-9", "9", "9"],
+        ["10", "1", "-10", "10", "10"],
+    ]
+    assert {"Pareto set (2)", "infeasible (1)", "$b$ (lower is better)"} <= set(page.pictures[1])
+    assert "outside a limit" in page.pictures[2]
+    assert {"The model of <a>", "The model of $b$", "The model of c"} <= set(page.texts)
+
+
+def test_without_a_feasible_trial_the_nearest_misses_are_listed(binopt):
+    study = BinaryActiveOptimizer(2, objective="a", limits={"c": (5, 6)}, storage="miss.db")
+    study.tell([[0, 0], [0, 1], [1, 0]], [{"a": 0, "c": c} for c in (1, 7, 3)])
+    binopt("report miss.db --no-model")
+    rows = Page("miss.html").rows[1]
+    assert rows[1:] == [["1", "0", "7", "01"], ["2", "0", "3", "10"], ["0", "0", "1", "00"]]
+
+
+def test_a_study_whose_objective_is_a_function_has_a_report(binopt):
+    options = {"objective": lambda out: abs(out["s"]).max(), "storage": "f.db", "surrogate": "fm"}
+    study = BinaryActiveOptimizer(6, **options)
+    study.tell(X := study.space_.rvs(14, 0), [{"s": x.cumsum() * 1j} for x in X])
+    binopt("report f.db")
+    page = Page("f.html")
+    assert f"in trial {study.get_result().best_trial} " in page.after("best")
+    assert len(page.pictures) == 7
 
 
 def test_an_empty_and_an_all_failed_study_have_reports(binopt):
@@ -154,3 +198,8 @@ def test_nothing_but_a_report_is_replaced(binopt, line, message):
     assert Path("mine.html").read_text() == "mine"
     binopt("report run.db -o mine.html --force")
     assert "run.db" in Page("mine.html").texts
+
+
+def test_the_demo_of_two_objectives_gives_their_pareto_set(binopt):
+    assert "Pareto set" in binopt("demo window --calls 6")
+    assert Page("binopt-demo.html").rows[1][0] == ["trial", "visible", "infrared", "x"]

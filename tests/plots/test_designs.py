@@ -2,12 +2,25 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
 
-from binopt.objectives import AlloyLattice, GratingDiode, Material, MultilayerFilter
-from binopt.plots import plot_design, plot_importance, plot_near_optimal, plot_spectrum
-from binopt.space import Binary, Categorical, Integer, Real
+from binopt.objectives import AlloyLattice, Grating, GratingDiode, Material, MultilayerFilter
+from binopt.plots import (
+    plot_design,
+    plot_effects,
+    plot_importance,
+    plot_near_optimal,
+    plot_spectrum,
+)
+from binopt.space import Binary, Categorical, Integer, Real, Space
 
 MATERIALS = [Material.constant(1.45, name="glass"), Material.constant(2.4, name="high")]
+VISIONS = [  # normal; then protanopia, deuteranopia and tritanopia after Machado et al. 2009
+    np.eye(3),
+    [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+    [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+]
 
 
 def seen_at(ax, *points):
@@ -22,9 +35,53 @@ def seen_at(ax, *points):
     return [names.get(tuple(pixels[y, x])) for x, y in ax.transData.transform(points).astype(int)]
 
 
+def written(ax):
+    ax.figure.draw_without_rendering()
+    return [text.get_text() for text in ax.texts]
+
+
+def test_24_categories_differ_in_colour_also_for_the_colour_blind(ax):
+    plot_design(list(range(24)), Categorical(range(24), shape=24), ax=ax)
+    rgb = ax.collections[0].get_facecolors()[:, :3]
+    linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
+    to_xyz = np.array([[0.412, 0.358, 0.180], [0.213, 0.715, 0.072], [0.019, 0.119, 0.950]])
+    for vision in VISIONS:
+        xyz = (linear @ np.transpose(vision)).clip(0, 1) @ to_xyz.T / to_xyz.sum(axis=1)
+        x, y, z = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 4 / 29).T
+        lab = np.column_stack([116 * y, 500 * (x - y), 200 * (y - z)])
+        assert pdist(lab).min() > 14  # in CIELAB, about 2 is just noticeable
+
+
+def test_a_cell_too_small_for_its_name_has_the_number_of_its_key(ax):
+    names = [f"a long name of a ligand {n}" for n in range(1000)]
+    plot_design(np.reshape(names[500:900:20], (4, 5)), Categorical(names, shape=(4, 5)), ax=ax)
+    assert written(ax) == [f"#{n}" for n in range(1, 21)]
+    assert ax.get_legend().texts[19].get_text() == f"#20 {names[880]}"
+    assert len(np.unique(ax.collections[0].get_facecolors(), axis=0)) == 20
+
+
+def test_a_coating_with_a_range_for_each_layer_is_drawn_on_its_pane(ax):
+    coating = MultilayerFilter(MATERIALS, layer_nm=[Real(5, 50, step=5), 60], substrate_nm=4e6)
+    plot_design({"thickness_nm_0": 40}, coating, ax=ax)
+    assert seen_at(ax, (38, 0.3), (42, 0.3), (98, 0.3)) == ["glass", "high", "high"]
+    assert written(ax) == ["glass", "high", "pane of 4 mm"]
+
+
+def test_a_deflector_is_drawn_with_the_power_in_its_orders(ax, line):
+    grating = Grating(MATERIALS, 4, period_nm=800, row_nm=100, wavelength_nm=600)
+    plot_design([0, 1, 1, 0], grating, ax=ax)
+    assert seen_at(ax, (190, 50), (210, 50), (610, 50)) == ["glass", "high", "glass"]
+    ax.clear()
+    plot_spectrum([0, 0, 0, 0], grating, ax=ax)  # a plain face of glass
+    orders, reflected = line("reflected")
+    assert_allclose(reflected, (0.45 / 2.45) ** 2 * (orders == 0), atol=1e-4)
+    plot_spectrum([0, 1, 1, 0], grating, wavelengths_nm=[600, 1200], label="bar", ax=ax)
+    assert_allclose(line("bar")[1], [-grating([0, 1, 1, 0]), 0])
+
+
 def test_a_stack_is_drawn_to_scale(ax):
     plot_design(["high", "glass"], MultilayerFilter(MATERIALS, 2, layer_nm=[10, 90]), ax=ax)
-    assert seen_at(ax, (8, 0), (12, 0)) == ["high", "glass"]
+    assert seen_at(ax, (8, 0.3), (12, 0.3)) == ["high", "glass"]
     assert ax.get_xlim() == (0, 100)
 
 
@@ -33,7 +90,12 @@ def test_stacks_of_free_thicknesses_are_compared_best_first(ax, study):
     X = [{"material": ["high", "glass"], "thickness_nm": [d, 20]} for d in (80, 30, 55)]
     plot_near_optimal(study(space, X, [1.00001, 1, 2]), ax=ax)
     assert [each.get_text() for each in ax.get_yticklabels()] == ["trial 1: 1", "trial 0: 1.00001"]
-    assert seen_at(ax, (40, 0), (60, 0), (40, 1), (90, 1)) == ["glass", None, "high", "glass"]
+    assert seen_at(ax, (40, 0.3), (60, 0.3), (40, 1.3), (90, 1.3)) == [
+        "glass",
+        None,
+        "high",
+        "glass",
+    ]
 
 
 def test_a_grating_is_drawn_in_cross_section(ax):
@@ -81,7 +143,7 @@ def test_a_single_named_grid_is_drawn_as_an_unnamed_one(ax, study, plot):
 def test_the_entries_of_a_dict_show_their_values(ax):
     space = {"gap": Real(0, 2), "mask": Binary(2), "kind": Categorical(["a", "b"])}
     plot_design({"gap": 0.25, "mask": [1, 0], "kind": "b"}, space, ax=ax)
-    assert [text.get_text() for text in ax.texts] == ["0.25", "1", "0", "b"]
+    assert written(ax) == ["0.25", "1", "0", "b"]
     assert [label.get_text() for label in ax.get_yticklabels()] == list(space)
 
 
@@ -90,6 +152,11 @@ def test_the_entries_of_a_dict_show_their_values(ax):
     [
         Binary(),
         Integer(3, 3, shape=40),
+        Real(6, 7.8, step=0.1, shape=3),
+        Space(
+            [Real(0, 1), Categorical(["a", "b"], descriptors=[[1], [2]])],
+            candidates=[[0.5, "a"], [1, "b"]],
+        ),
         Real(1e-3, 1, log=True, shape=(30, 2)),
         Categorical(range(40), shape=(2, 3, 2, 2, 2)),
         [Binary((2, 2)), Integer(1, 9, shape=30), Categorical(["only"])],
@@ -99,11 +166,12 @@ def test_the_entries_of_a_dict_show_their_values(ax):
 )
 def test_every_site_of_any_space_is_drawn(ax, study, space):
     run = study(space, 6, list(range(6)))
-    one, many, importance = ax.figure.subplots(3)
+    one, many, importance, effects = ax.figure.subplots(4)
     [cells] = plot_design(run, ax=one).collections
     assert len({path.vertices.tobytes() for path in cells.get_paths()}) == run.space_.n_sites
     assert plot_near_optimal(run, atol=9, ax=many).has_data()
     assert plot_importance(run, ax=importance).has_data()
+    assert plot_effects(run, ax=effects).has_data()
     ax.figure.draw_without_rendering()
 
 

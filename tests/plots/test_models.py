@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
@@ -19,9 +20,38 @@ def test_a_model_that_only_remembers_gets_no_credit_even_for_repeats(ax, line, s
     y = np.random.default_rng(0).normal(size=64)
     run = study(6, np.vstack([ALL, ALL]), np.tile(y, 2), surrogate=KNeighborsRegressor(1))
     assert_allclose(run.predict(ALL), y)
+    for cv, label in (5, "5-fold cross-validation: 128"), ("forward", "forward validation: 44"):
+        plots.plot_parity(run, cv=cv, ax=ax)
+        true, predicted = line(f"{label} values\nR² = -")
+        assert not np.isclose(true, predicted).any()
+
+
+def test_forward_validation_predicts_from_earlier_trials_only(ax, line, study):
+    run = study(Integer(0, 99), list(range(40)), list(range(40)), surrogate=KNeighborsRegressor(1))
     plots.plot_parity(run, ax=ax)
-    true, predicted = line("5-fold cross-validation: 128 values\nR² = -")
-    assert not np.isclose(true, predicted).any()
+    true, predicted = line("forward validation: 20 values")
+    assert_array_equal(true, range(20, 40))
+    assert set((true - predicted).round(9)) <= {1, 2}  # the last value that it had been told
+
+
+def test_the_share_within_two_deviations_is_counted(ax, line, study):
+    class Mean(DummyRegressor):
+        def predict(self, X, return_std=False):
+            mean = super().predict(X)
+            return (mean, np.ones(len(X))) if return_std else mean  # the deviation of its targets
+
+    y = [-1, 1] * 10 + [0, 1.5, -1.5, 9]
+    plots.plot_parity(study(6, ALL[:20], y[:20], surrogate=Mean()), ALL[20:24], y[20:], ax=ax)
+    assert ax.get_legend().texts[0].get_text().endswith("75% within two deviations")
+    assert_allclose(ax.collections[0].get_segments()[3], [[9, -2], [9, 2]], atol=1e-9)
+
+
+def test_the_deviations_of_a_noisy_study_include_its_noise(ax, study):
+    noise = np.random.default_rng(0).normal(size=100)
+    run = study(Real(0, 1), np.linspace(0, 1, 60), noise[:60], surrogate="gp", noisy=True)
+    plots.plot_parity(run, np.linspace(0.001, 0.999, 40), noise[60:], ax=ax)
+    lengths = np.ptp(np.array(ax.collections[0].get_segments())[..., 1], axis=1)
+    assert np.median(lengths) == pytest.approx(4, rel=0.3)
 
 
 def test_parity_is_in_the_users_units_and_of_a_bounded_sample(ax, line, study):
@@ -49,7 +79,7 @@ def test_values_that_are_taken_for_a_penalty_are_counted(ax, line):
 def test_the_largest_float_as_a_penalty_overflows_nothing(study, tmp_path):
     y = np.where(ALL[:, 0], ALL @ WEIGHTS, np.finfo(float).max)
     plots.write_report(study(6, ALL, y), tmp_path / "page.html")
-    assert (tmp_path / "page.html").read_text("utf-8").count("<img") == 5
+    assert (tmp_path / "page.html").read_text("utf-8").count("<img") == 7
 
 
 def test_the_importance_of_a_bit_in_a_sum_is_its_weight(ax, study):
@@ -71,11 +101,51 @@ def test_named_sites_are_ranked(ax, study):
     assert_allclose([bar.get_width() for bar in ax.patches], [2, 1, 0], atol=0.1)
 
 
+def test_effects_rank_the_categories_and_follow_a_number_in_its_steps(ax, line, study):
+    worth = {"a": 1, "b": 5, "c": 3}
+    space = {"kind": Categorical([*worth, "new"]), "pH": Real(6, 6.4, step=0.1)}
+    X = [{"kind": kind, "pH": pH} for kind in worth for pH in (6, 6.1, 6.2, 6.3, 6.4)]
+    y = [worth[x["kind"]] + 10 * (x["pH"] - 6) for x in X]
+    plots.plot_effects(study(space, X, y, direction="maximize"), ["kind", "pH"], ax=ax)
+    label_at = {label.get_position()[1]: label.get_text() for label in ax.get_yticklabels()}
+    kinds, steps = ({label_at[h]: mean for mean, h in line(name).T} for name in space)
+    # The linear model adds the effects of the two bits that code "new".
+    assert list(kinds) == ["new (untried)", "b", "c", "a"]
+    assert_allclose(list(kinds.values()), [9, 7, 5, 3])
+    assert steps == pytest.approx({"6": 3, "6.1": 4, "6.2": 5, "6.3": 6, "6.4": 7})
+
+
+def test_the_effects_in_a_sequence_are_a_map_of_category_against_site(ax, study):
+    plots.plot_effects(study(6, ALL, ALL @ WEIGHTS), ax=ax)
+    assert_allclose(ax.images[0].get_array(), [-WEIGHTS / 2, WEIGHTS / 2], atol=1e-9)
+
+
+@pytest.mark.parametrize("direction", ["minimize", "maximize"])
+def test_the_cost_of_a_change_is_predicted_or_simulated(ax, study, direction):
+    def value(x):
+        return x.ravel() @ WEIGHTS
+
+    run = study(Binary((2, 3)), ALL.reshape(-1, 2, 3), value, direction=direction)
+    plots.plot_change_costs(run, ax=ax)
+    plots.plot_change_costs(run.get_result(), lambda x: 2 * value(x), ax=ax)
+    plots.plot_change_costs(3 * abs(WEIGHTS).reshape(2, 3), ax=ax)
+    costs = np.array([image.get_array() for image in ax.images]).reshape(3, 6)
+    assert_allclose(costs, np.outer([1, 2, 3], abs(WEIGHTS)), atol=1e-9)
+
+
+def test_the_costs_of_named_sites_are_ranked(ax, study):
+    space = {"n": Integer(0, 8, step=2), "bits": Binary(2)}
+    run = study(space, 60, lambda x: x["n"] + x["bits"] @ [1, 5])
+    plots.plot_change_costs(run, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["bits_1", "n", "bits_0"]
+    assert_allclose([bar.get_width() for bar in ax.patches], [5, 2, 1])
+
+
 def test_looking_changes_neither_a_run_nor_its_file(ax, study, tmp_path):
     options = {"surrogate": "fm", "solver": "ibo", "random_state": 0}
     seen = study(12, 20, np.sum, storage=tmp_path / "run.db", **options)
     before = (tmp_path / "run.db").read_bytes()
-    for plot in (plots.plot_parity, plots.plot_importance, plots.plot_ibo_trace):
+    for plot in (plots.plot_parity, plots.plot_effects, plots.plot_ibo_trace):
         plot(seen, ax=ax)
     assert (tmp_path / "run.db").read_bytes() == before
     assert_array_equal(seen.ask(3), study(12, 20, np.sum, **options).ask(3))
@@ -111,36 +181,19 @@ def test_a_networks_losses_and_maps_are_drawn_as_it_gives_them(ax, line, study):
         (plots.plot_loss, [1, 2, 3], [], 'LinearRegression has no loss_curve_.*"cnn"'),
         (plots.plot_feature_maps, [1, 2, 3], [ALL[0]], "has no feature_maps"),
         (plots.plot_ibo_trace, [1, 2, 3], [], "needs a model with predict_gradient"),
-        (plots.plot_parity, [1, 2, None], [], "needs 5 different designs.*there are 2"),
+        (plots.plot_parity, [1, 2, None], [], "needs 4 different designs.*there are 2"),
         (plots.plot_parity, [1, 2, 3], [ALL[:3], [1, 2, 3]], "new to the model"),
         (plots.plot_parity, [1, 2, 3], [ALL], "both X and y"),
         (plots.plot_parity, [1, 2, 3], [pd.DataFrame(ALL), pd.Series(ALL[:, 0])[::-1]], "orders"),
         (plots.plot_importance, [None] * 3, [], "no design has been told with a value"),
+        (plots.plot_effects, [1, 2, 3], [["z"]], "sites must list some of"),
+        (plots.plot_pareto, [1, 2, 3], [], "plot_convergence"),
         (plots.plot_design, [None] * 3, [], "no design to draw"),
         (plots.plot_near_optimal, [None] * 3, [], "no design to draw"),
-        (plots.plot_spectrum, [1, 2, 3], [6], "needs a MultilayerFilter or a GratingDiode"),
+        (plots.plot_spectrum, [1, 2, 3], [6], "needs a MultilayerFilter, a Grating or"),
     ],
 )
 def test_what_cannot_be_drawn_is_said(ax, study, plot, y, more, message):
     with pytest.raises((ValueError, TypeError), match=message):
         plot(study(6, ALL[:3], y), *more, ax=ax)
     assert not ax.has_data()
-
-
-def test_the_report_of_a_large_study_fits_once_and_tests_on_other_designs(study, tmp_path):
-    fitted, tested = [], []
-
-    class Spy(LinearRegression):
-        def fit(self, X, y):
-            fitted.append(set(map(tuple, X)))
-            return super().fit(X, y)
-
-        def predict(self, X):
-            tested.append(set(map(tuple, X)))
-            return super().predict(X)
-
-    X = (np.arange(330)[:, None] >> np.arange(9)) & 1
-    plots.write_report(study(9, X, X.sum(axis=1), surrogate=Spy()), tmp_path / "page.html")
-    assert list(map(len, fitted)) == [220]
-    assert tested[0] == set(map(tuple, X)) - fitted[0]
-    assert (tmp_path / "page.html").read_text("utf-8").count("<img") == 5

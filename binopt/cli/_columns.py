@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from binopt._inputs import unused_name
+from binopt._inputs import column_names, unused_name
 from binopt._study import Study, Trial
 from binopt._tables import as_name
 from binopt.cli._cells import BIT_WORDS, Cells
@@ -74,11 +74,6 @@ def _unused(name: str, taken: set[str]) -> str:
     return name + unused_name(as_name(name), taken).removeprefix(as_name(name))
 
 
-def entry_titles(title: str, shape: tuple[int, ...]) -> list[str]:
-    """Return the titles of an array's entries, such as ``map_0_1``; for a number, its own."""
-    return ["_".join([title, *map(str, index)]) for index in np.ndindex(shape)]
-
-
 def site_values(study: Study, trials: Sequence[Trial]) -> list[list[Any]]:
     """Return the design of each trial as a list with a value for each site."""
     return study.space.values_of(np.reshape([t.row for t in trials], (-1, study.space.n_columns)))
@@ -92,7 +87,7 @@ def blank_sheet(
     needs = study.goal.needs if not study.goal.absent_functions else columns.outputs
     shapes = {name: shape for name, shape in output_shapes(study).items() if name in needs}
     results = [
-        t for name, shape in shapes.items() for t in entry_titles(columns.outputs[name], shape)
+        t for name, shape in shapes.items() for t in column_names(columns.outputs[name], shape)
     ]
     yield [columns.own["trial"], *columns.design_titles(), *predictions, *results]
     for index, (trial, values) in enumerate(zip(trials, site_values(study, trials), strict=True)):
@@ -105,7 +100,7 @@ def full_sheet(study: Study) -> Iterator[list[Any]]:
     columns = Columns.of(study)
     shapes, (number, *others) = output_shapes(study), columns.own.values()
     results = [
-        t for name, shape in shapes.items() for t in entry_titles(columns.outputs[name], shape)
+        t for name, shape in shapes.items() for t in column_names(columns.outputs[name], shape)
     ]
     yield [number, *columns.design_titles(), *results, *others]
     for trial, values in zip(study.trials, site_values(study, study.trials), strict=True):

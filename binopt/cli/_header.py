@@ -68,7 +68,10 @@ class Header:
             if name.startswith(PREDICTED) and name not in sites:
                 del self._unused[column]
         # In the export of another study, an output may have had the plain name.
-        self.own = {key: self._take(f"{name}_", name) for key, name in columns.own.items()}
+        self.own = {
+            key: self._take(*(each for each in (f"{name}_", name) if each not in sites))
+            for key, name in columns.own.items()
+        }
         self.sites: list[int] = []
         self.strings: dict[int, slice] = {}
         self.bit_string: int | None = None

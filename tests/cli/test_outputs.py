@@ -78,6 +78,8 @@ def test_another_goal_scores_every_trial_anew(binopt, window):
     assert front == {0: [0.9, 0.3], 1: [0.97, 0.5], 3: [0.98, 0.7]}
     assert (facts["best"], facts["counts"]["pending"]) == (None, 1)
     assert "1     0.97       0.5  [0, 0, 1, 0]" in binopt("show w.db")
+    binopt("edit w.db --objective visible")
+    assert shown(binopt, "w.db")["best"]["y"] == 0.98
 
 
 def test_a_column_that_is_added_to_an_old_sheet_serves_a_later_goal(binopt):

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from binopt.cli._report import page_options
-from binopt.cli._study import echo, say, to_json
+from binopt.cli._study import say, to_json
 
 DEFAULT = "filter4-48"
 PAPERS_BITS = "000011110101000000001111000000111100000011110000"  # the paper's best design
@@ -41,7 +41,7 @@ def demo(name: str, calls: int, seed: int, output: Path | None, force: bool) -> 
         problem, problem.space, n_calls=calls, random_state=seed, verbose=True, **goal
     )
     if goal:
-        echo(repr(result))
+        click.echo(repr(result))
     else:
         _print_winner(problem, result, compare=name == DEFAULT)
     write_report(result, output, problem, title=f"binopt demo: {name}", overwrite=force)
@@ -57,10 +57,10 @@ def _print_winner(problem: Any, result: Any, compare: bool) -> None:
         designs["The paper"] = papers, PAPERS_EVALUATIONS
     is_filter = isinstance(problem, MultilayerFilter)
     order = " Layers are listed from the side that faces the light." if is_filter else ""
-    echo(f"Lower values are better.{order}")
+    click.echo(f"Lower values are better.{order}")
     for title, (x, n_calls) in designs.items():
-        echo(f"\n{title}: {problem(x):.4f} after {n_calls:,} simulations")
-        echo(_stack(problem.layers(x)) if is_filter else to_json(x))
+        click.echo(f"\n{title}: {problem(x):.4f} after {n_calls:,} simulations")
+        click.echo(_stack(problem.layers(x)) if is_filter else to_json(x))
 
 
 def _stack(layers: list[tuple[str, float]]) -> str:

@@ -141,6 +141,8 @@ def _dimension(result: Result, name: str) -> Dimension:
     if name not in goal.names:
         return Dimension(name, output_values(result, name), 0, limit)
     column = goal.names.index(name)
+    if goal.objectives[column] != name:  # it only shares its name with the limited output
+        limit = None, None
     return Dimension(name, as_table(result, result.scores)[:, column], goal.signs[column], limit)
 
 
@@ -191,7 +193,8 @@ def _draw_parallel(ax: Axes, dimensions: list[Dimension], groups: list[Any], sho
         ax.add_collection(
             LineCollection(list(lines), color=style["color"], linestyle=dash, label=name, **look)
         )
-    labels = [each.label.replace(" (", "\n(") for each in dimensions]
-    ax.set_xticks(positions, labels, fontsize="small" if len(labels) < 5 else "x-small")
+    aims = {1: "\n(minimize)", -1: "\n(maximize)", 0: ""}
+    labels = [literal(each.name) + aims[each.sign] for each in dimensions]
+    ax.set_xticks(positions, labels, fontsize="small" if len(labels) < 6 else "xx-small")
     ax.set(xlim=(-0.3, positions[-1] + 0.3), ylim=(-0.12, 1.12), yticks=[], frame_on=False)
     ax.tick_params(length=0)

@@ -91,6 +91,10 @@ def predicted_change_costs(
         In the shape of the entry.
     """
     study = optimizer.study_
+    if study.goal.n_objectives > 1:
+        raise ValueError(
+            f"The cost of a change needs one objective, but this study has {study.goal.n_objectives}."
+        )
     x = optimizer.get_result().x if x is None else x
     return _costs(lambda designs: study.goal.sign * optimizer.predict(designs), x, study.space, key)
 
@@ -122,7 +126,7 @@ def _costs(
 def _alternatives(block: Block, levels: Levels) -> Levels:
     """Return the levels to try, as (sites, choices). They may include a site's own level."""
     if isinstance(block, Categorical):
-        return np.tile(np.arange(block.n_levels), (len(levels), 1))
+        return np.tile(np.arange(block.n_allowed), (len(levels), 1))
     if np.isfinite(block.n_levels):
         return (levels[:, None] + [-1, 1]).clip(*block.level_range)
     codes = (block.encode(levels[None]) + np.array([[-_REAL_STEP], [_REAL_STEP]])).clip(0, 1)

@@ -64,7 +64,9 @@ class Layering:
                 blocks["thickness_fraction"] = Real(0, 1, shape=n_layers)
         elif isinstance(layer_nm, Real):
             _checked_range(layer_nm, n_layers)
-            self.layer_nm = Real(layer_nm.low, layer_nm.high, log=layer_nm.log, shape=n_layers)
+            self.layer_nm = Real(
+                layer_nm.low, layer_nm.high, step=layer_nm.step, log=layer_nm.log, shape=n_layers
+            )
             blocks["thickness_nm"] = self.layer_nm
         elif isinstance(layer_nm, list | tuple) and _has_range(layer_nm):
             if len(layer_nm) != n_layers:
@@ -106,10 +108,14 @@ class Layering:
         else:
             for position, nm in enumerate(self.layer_nm.values()):
                 chosen = materials == position
-                if isinstance(nm, Real):
-                    nm = nm.values(nm.decode(numbers[chosen][:, None])).ravel()
-                layers_nm[chosen] = nm
+                layers_nm[chosen] = _within(nm, numbers[chosen]) if isinstance(nm, Real) else nm
         return materials, layers_nm
+
+
+def _within(block: Real, fractions: Reals) -> Reals:
+    """Return the values at `fractions` of a range, on its scale and its steps."""
+    levels = block.decode(fractions)
+    return block.values(np.rint(levels).clip(*block.level_range) if block.step else levels)
 
 
 def _fixed(layer_nm: Any, thickness_nm: float | None, n_layers: int) -> tuple[Reals, float]:

@@ -20,17 +20,19 @@ def test_each_kind_of_site_has_its_own_changes():
         "metal": Categorical(["Ag", "Au", "Cu"], shape=2),
         "n": Integer(3, 9, shape=2),
         "width": Real(0, 200, shape=2),
+        "pH": Real(6, 8, step=0.5),
     }
-    x = {"metal": ["Ag", "Cu"], "n": [3, 5], "width": [200, 50]}
+    x = {"metal": ["Ag", "Cu"], "n": [3, 5], "width": [200, 50], "pH": 7}
     prices = {"Ag": 1, "Au": 7, "Cu": 3}
 
     def func(x):
-        return sum(map(prices.get, x["metal"])) + x["n"] @ [1, 10] - x["width"].sum()
+        return sum(map(prices.get, x["metal"])) + x["n"] @ [1, 10] - x["width"].sum() + x["pH"]
 
     assert change_costs(func, x, space, key="metal").tolist() == [2, -2]
     assert change_costs(func, x, space, key="n").tolist() == [1, -10]
     assert change_costs(func, x, space, key="width").tolist() == [2, -2]
-    with pytest.raises(ValueError, match=r"one of \['metal', 'n', 'width'\]"):
+    assert change_costs(func, x, space, key="pH") == -0.5
+    with pytest.raises(ValueError, match=r"one of \['metal', 'n', 'width', 'pH'\]"):
         change_costs(func, x, space)
 
 
@@ -51,3 +53,10 @@ def test_the_model_predicts_the_costs_of_the_winner():
     designs = [*Binary((2, 3)).rvs(30, 0), weights > 0]
     optimizer.tell(designs, [(weights * x).sum() for x in designs])
     assert predicted_change_costs(optimizer) == pytest.approx(abs(weights), abs=0.5)
+
+
+def test_several_objectives_are_refused():
+    optimizer = BinaryActiveOptimizer(2, objective=["a", "b"])
+    optimizer.tell([0, 1], {"a": 1, "b": 2})
+    with pytest.raises(ValueError, match="needs one objective"):
+        predicted_change_costs(optimizer)

@@ -135,3 +135,10 @@ def test_without_a_number_of_layers_only_thicknesses_are_chosen():
     assert coating.layers(design) == [("ZrO2", 30), ("Ag", 10), ("ZrO2", 40)]
     one_range = MultilayerFilter([ZIRCONIA, SILVER, ZIRCONIA], layer_nm=Real(0, 50), **FLAT)
     assert one_range({"thickness_nm": [30, 10, 40]}) == coating(design)
+
+
+@pytest.mark.parametrize("form", [lambda nm: nm, lambda nm: [nm] * 3, lambda nm: {"Ag": nm}])
+def test_a_range_with_steps_gives_only_those_thicknesses(form):
+    coating = MultilayerFilter([SILVER], 3, layer_nm=form(Real(6, 21.5, step=4)), **FLAT)
+    layers = [layer for x in coating.space.rvs(30, 0) for layer in coating.layers(x)]
+    assert {nm for _, nm in layers} == {6, 10, 14, 18}

@@ -93,7 +93,7 @@ def predicted_change_costs(
     study = optimizer.study_
     if study.goal.n_objectives > 1:
         raise ValueError(
-            f"The cost of a change needs one objective, but this study has {study.goal.n_objectives}."
+            f"The cost of a change needs one objective, but there are {study.goal.n_objectives}."
         )
     x = optimizer.get_result().x if x is None else x
     return _costs(lambda designs: study.goal.sign * optimizer.predict(designs), x, study.space, key)

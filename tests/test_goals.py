@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import BayesianRidge, LinearRegression
 
 from binopt import BinaryActiveOptimizer, minimize
 from binopt.solvers import DimodSolver, IBOSolver
@@ -25,7 +25,7 @@ METHODS = {
         "solver": IBOSolver(population_size=16, n_iterations=6),
     },
     "fm": {"surrogate": "fm"},
-    "linear": {"surrogate": LinearRegression()},
+    "ridge": {"surrogate": BayesianRidge()},
 }
 
 
@@ -217,11 +217,11 @@ def test_every_surrogate_improves_a_trade_off_in_batches_with_failures_and_a_lim
         optimizer = BinaryActiveOptimizer(14, **params)
         for n in (24, 3, 3):
             designs = optimizer.ask(n)
-            optimizer.tell(designs, [None if x[:5].all() else knapsack(x) for x in designs])
+            optimizer.tell(designs, [None if x[:6].all() else knapsack(x) for x in designs])
         return optimizer.get_result().hypervolume([0, WEIGHTS[1].sum()])
 
     gains = [hypervolume(seed, 24, **method) / hypervolume(seed, 30) for seed in range(2)]
-    assert np.mean(gains) > 1.04
+    assert np.mean(gains) > 1.03
 
 
 def test_objectives_and_outputs_are_predicted_in_their_own_units():

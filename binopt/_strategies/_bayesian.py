@@ -121,7 +121,7 @@ def _pareto_rows(data: Data, targets: Values, region: Region | None) -> Rows:
 
 
 def _reference(front: Values, worst: Values) -> Values:
-    """Return a point a little beyond the nadir of the front (Ishibuchi et al. 2018)."""
+    """Return a point beyond the front's worst value in each objective."""
     if not len(front):
         return worst
     return front.max(axis=0) + policy.REFERENCE_SLACK * np.maximum(np.ptp(front, axis=0), 1)

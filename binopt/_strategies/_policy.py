@@ -25,7 +25,7 @@ LEADER_DOUBT = (
     1.0  # −log of the least probability of keeping a limit, for a design to count as best
 )
 PARETO_MARGIN = 0.2  # as a share of `MARGIN`
-REFERENCE_SLACK = 0.1  # as a share of the front's extent
+REFERENCE_SLACK = 1.0  # times the front's extent; with less, the front's ends stop growing
 
 # Batches
 MAX_SEARCHES = 8  # for one batch

@@ -2,7 +2,7 @@
 
 import math
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -60,10 +60,10 @@ class Goal:
         self.directions = list(map(str, directions))
         self.direction: Any = self.directions if self.n_objectives > 1 else self.directions[0]
         self.signs = np.array([SIGNS[each] for each in directions])
-        self.names = _names(self.objectives)
         if not isinstance(limits, Mapping | None):
             raise TypeError(f"limits must be a dict of name: (low, high), not {limits!r}.")
         self.limits = {name: _checked_limit(name, limit) for name, limit in (limits or {}).items()}
+        self.names = _names(self.objectives, self.limits)
 
     @property
     def sign(self) -> int:
@@ -192,11 +192,11 @@ def _objectives(objective: Any, direction: Any) -> tuple[Any, ...]:
     return objectives
 
 
-def _names(objectives: tuple[Any, ...]) -> list[str]:
+def _names(objectives: tuple[Any, ...], limited: Iterable[str]) -> list[str]:
     names: list[str] = []
     for index, each in enumerate(objectives):
         own = "y" if len(objectives) == 1 else f"y_{index}"
-        names.append(each if isinstance(each, str) else unused_name(own, objectives))
+        names.append(each if isinstance(each, str) else unused_name(own, [*objectives, *limited]))
     return names
 
 

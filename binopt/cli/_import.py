@@ -8,7 +8,7 @@ import click
 from binopt._tables import as_name, read_grids
 from binopt.cli._columns import Columns
 from binopt.cli._header import RESULT_NAMES, Header, find_results
-from binopt.cli._matching import Matching
+from binopt.cli._matching import IfOther, Matching
 from binopt.cli._results import Sheet
 from binopt.cli._study import open_history, path_argument, say
 
@@ -78,13 +78,11 @@ def import_(
         if missing := [wanted[name][0] for name in needs if name not in header.outputs]:
             raise ValueError(f"It lacks the columns {missing}, which the goal needs.")
         rows = Sheet(columns, table, header, needs, decimal)
-        named, matching = {entry.number for entry in rows.entries}, Matching(study, columns, rows)
-        if by_design:
-            matching.ignore_numbers()
-        not_run = matching.check_numbers(as_run)
-        reports, replaces = matching.reports(
-            "replace" if replace else "repeat" if repeat else "refuse"
-        )
+        named = {entry.number for entry in rows.entries}
+        if_other: IfOther = "replace" if replace else "repeat" if repeat else "refuse"
+        matching = Matching(study, columns, rows, if_other)
+        not_run = matching.check_numbers(by_design, as_run)
+        reports, replaces = matching.reports()
         # The study keeps the first names, since the next sheet may be in another order.
         names = [header.titles[column] for column in header.sites]
         are_first = header.is_by_order and not study.columns and len(set(names)) == len(names)

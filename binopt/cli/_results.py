@@ -17,6 +17,8 @@ from binopt.cli._designs import DesignReader
 from binopt.cli._header import RESULT_NAMES, ROW_LABELS, Header
 from binopt.cli._study import MAX_FAULTS, refuse, say
 
+NOT_MEASURED = ("n/a", "na", "n.d.", "nd", "-", "–")
+
 
 @dataclass(eq=False)
 class Entry:
@@ -124,7 +126,9 @@ class Sheet:
             *map(as_name, self.outputs),
         ):
             return
-        filled = [e for e in self.entries if _is_filled(e.cells, at)]
+        filled = [entry for entry in self.entries if _is_filled(entry.cells, at)]
+        if not at.ndim:  # n/a means that this one was not measured
+            filled = [e for e in filled if as_name(e.cells[at.item()]) not in NOT_MEASURED]
         with suppress(_NoNumber):
             for entry, value in [(each, self._output(each.cells, at)) for each in filled]:
                 entry.outputs[title] = value

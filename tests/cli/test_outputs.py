@@ -83,7 +83,7 @@ def test_another_goal_scores_every_trial_anew(binopt, window):
 
 
 def test_a_column_that_is_added_to_an_old_sheet_serves_a_later_goal(binopt):
-    for text in ("bits,y\n0001,1\n0010,2", "bits,y,cost\n0001,1,9\n0010,2,8"):
+    for text in ("bits,y\n0001,1\n0010,2", "bits,y,cost\n0001,1,9\n0010,2,8\n0100,3,n/a"):
         Path("lab.csv").write_text(text)
         binopt("import run.db lab.csv")
     binopt("edit run.db --objective cost")

@@ -170,7 +170,12 @@ def test_the_laboratorys_own_columns_are_kept_whatever_their_name_or_length(bino
 
 @pytest.mark.parametrize(
     ("known", "sheet", "expected"),
-    [([1], [2, 1], [1, 2]), ([1], [2, 3], [2, 3]), ([1, 2], [3, 1], [1, 3])],
+    [
+        ([1], [2, 1], [1, 2]),
+        ([1], [2, 3], [2, 3]),
+        ([1, 2], [3, 1], [1, 3]),
+        ([1, 2], [3, 4], [3, 4]),
+    ],
 )
 def test_replacing_loses_none_of_a_designs_repeats(binopt, known, sheet, expected):
     optimizer = BinaryActiveOptimizer(storage="run.db")
@@ -227,6 +232,7 @@ def values(path="run.db"):
         "bits,y\n0001,70\n0011,{}\n0111,60",
         "bits,y\n0011,{}",
         "trial,y\n0,70\n1,{}",
+        "trial,y\n0,70\n0,{}",
         "trial,bits,y\n11,0001,70\n12,0011,{}",
     ],
 )

@@ -73,8 +73,9 @@ def split_text(text: str, delimiter: str, strict: bool = True) -> Grid:
 
 
 def _read_bytes(path: Path, limit: int) -> bytes:
-    with path.open("rb") as file:  # a pipe has no size until it is read
-        if path.stat().st_size > limit or len(data := file.read(limit + 1)) > limit:
+    with path.open("rb") as file:
+        size = path.stat().st_size  # 0 for a pipe, whose size shows only once it is read
+        if size > limit or len(data := file.read(-1 if path.is_file() else limit + 1)) > limit:
             raise ValueError(f"{path} is larger than the limit of {limit // 10**6} MB.")
     return data
 

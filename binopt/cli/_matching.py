@@ -79,7 +79,7 @@ class Matching:
         reports = []
         for entry in unknown:
             trial = targets.get(entry)
-            number, y = trial and trial.number, self._result(entry, trial)
+            number, y = trial.number if trial else None, self._result(entry, trial)
             reports.append(Report(y, number, rows.get(entry), entry.info, entry.error))
         extended = [  # where an old sheet has gained a column
             Report(entry.outputs | outputs, trial.number)
@@ -169,7 +169,7 @@ class Matching:
         if not entry.is_failure:
             return (_kept_outputs(trial) if trial else {}) | entry.outputs
         # A failure keeps its outputs if they show the cause, as a NaN does.
-        needed = [entry.outputs.get(name) for name in self._study.goal.needs]
+        needed: list[Any] = [entry.outputs.get(name) for name in self._study.goal.needs]
         if any(each is None for each in needed) or all(np.isfinite(each).all() for each in needed):
             return None
         return entry.outputs

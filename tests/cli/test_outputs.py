@@ -122,7 +122,7 @@ def test_outputs_come_back_exactly_from_an_export(binopt, sheet):
     optimizer = BinaryActiveOptimizer(storage="run.db")
     for index, x in enumerate(optimizer.ask(3)):
         told = {"y": rng.normal(), "x0": rng.normal(), "error": 1e-310, "map": rng.random((2, 3))}
-        told |= {"s_21": rng.normal(size=(10_000 if index else 0, 2)) @ [1, 1j], "z": -1j / 3}
+        told |= {"s_21": rng.normal(size=(10_000 if index == 1 else 0, 2)) @ [1, 1j], "z": -1j / 3}
         optimizer.tell(x, {name: value for name, value in told.items() if np.size(value)})
     optimizer.tell(optimizer.ask(), None)
     binopt(f"export run.db -o {sheet}")

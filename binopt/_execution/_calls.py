@@ -15,6 +15,7 @@ from binopt._execution._task import Outcome, SetupError
 from binopt._study import Trial
 from binopt.space import Space
 
+SHELL_SECONDS = 2e-4  # no shell runs in less, so a quicker call needs no check for Ctrl-C
 logger = logging.getLogger("binopt")
 
 
@@ -115,6 +116,7 @@ class Calls:
 
     def _on_done(self, call: Call, future: Future[Outcome]) -> None:
         call.ended = time.monotonic()
-        if self._ctrl_c.was_pressed():  # the objective may have gone on with a stale output file
+        # After a Ctrl-C inside os.system, the objective may have read a stale output file.
+        if call.ended - call.started > SHELL_SECONDS and self._ctrl_c.was_pressed():
             self._after_ctrl_c.add(future)
         self._done.put(future)

@@ -69,13 +69,14 @@ def test_outputs_come_back_exactly(storage):
 
 def test_many_results_are_read_from_dicts_columns_and_a_data_frame():
     X = ALL[::4000]
-    results = list(map(knapsack, X))
+    results = [knapsack(x) | {"s_21": x[:4].reshape(2, 2), "t_1": x[0]} for x in X]
     first = Unmodelled(14, objective="value").fit(X, results).get_result().to_dataframe()
     columns = {name: [each[name] for each in results] for name in results[0]}
     for y in (columns, first.loc[:, "value":]):
         again = Unmodelled(14, objective="value").fit(X, y).get_result()
-        pd.testing.assert_frame_equal(again.to_dataframe(), first)
-        assert again.outputs[0]["loads"].shape == (14,)
+        pd.testing.assert_frame_equal(again.to_dataframe(), first, check_like=True)
+        assert again.outputs[0].keys() == results[0].keys()
+        assert (again.outputs[0]["loads"].shape, again.outputs[0]["s_21"].shape) == ((14,), (2, 2))
 
 
 @pytest.mark.parametrize(

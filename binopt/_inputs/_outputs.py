@@ -90,13 +90,16 @@ def array_columns(labels: Sequence[str], scalars: Collection[str]) -> dict[str, 
     """
     numbered: dict[str, dict[tuple[int, ...], int]] = defaultdict(dict)
     for position, label in enumerate(labels):
-        if label not in scalars and (match := re.fullmatch(r"(.+?)((?:_(?:0|[1-9]\d*))+)", label)):
-            numbered[match[1]][tuple(map(int, match[2][1:].split("_")))] = position
+        name, index = label, tuple[int, ...]()
+        while label not in scalars and (match := re.fullmatch(r"(.+)_(0|[1-9]\d*)", name)):
+            name, index = match[1], (int(match[2]), *index)
+            numbered[name][index] = position
     groups: dict[str, Any] = {label: position for position, label in enumerate(labels)}
-    for name, positions in numbered.items():
+    for name in sorted(numbered, key=len):  # so that a_0_0, a_0_1, a_1_0, a_1_1 are a, not a_0
+        positions = numbered[name]
         shape = tuple(side + 1 for side in max(positions))
         is_full = math.prod(shape) == len(positions) and set(np.ndindex(shape)) == positions.keys()
-        if is_full and name not in groups:
+        if is_full and name not in groups and all(labels[i] in groups for i in positions.values()):
             groups[name] = np.reshape([positions[index] for index in np.ndindex(shape)], shape)
             for position in positions.values():
                 del groups[labels[position]]

@@ -38,6 +38,14 @@ def check_space(study: str, stored: dict[str, Any], given: dict[str, Any]) -> No
     )
 
 
+def check_same_entries(old: Space, new: Space) -> None:
+    if old.site_names != new.site_names:
+        raise ValueError(
+            f"The history belongs to {old}, whose entries and shapes differ from those of {new}. "
+            "Bounds, categories and rules may change; for other entries, start a new study."
+        )
+
+
 def check_same(study: str, name: str, stored: Any, given: Any) -> None:
     if difference := _difference(name, stored, given):
         raise ValueError(f"{study} has another {name}: {difference}. {how_to_change(name)}")

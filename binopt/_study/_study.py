@@ -18,9 +18,17 @@ from binopt._study._goal import Goal
 from binopt._study._matching import by_numbers, check_designs, undo_rounding
 from binopt._study._noise import repeat_means, shows_noise
 from binopt._study._runs import DIGITS, RunLock, is_dead, remove_dead_locks
-from binopt._study._settings import functions_in
+from binopt._study._scoring import (
+    changed,
+    rescored,
+    scored,
+    under_new_goal,
+    unusable,
+    with_broken_rules,
+)
+from binopt._study._settings import check_same_entries, functions_in
 from binopt._study._store import Store
-from binopt._study._telling import IfTold, Telling, scored, unusable
+from binopt._study._telling import IfTold, Telling
 from binopt._study._trial import Report, Trial, new_trials
 from binopt.space import Rows, Space, Values
 
@@ -92,11 +100,16 @@ class Study(Store):
 
     def resume(self, space: Space, goal: Goal) -> None:
         """Give a stored study its Python functions, in a space and a goal that must be its own."""
+
+        def plan() -> list[Trial]:
+            waiting = [trial for trial in self.trials if trial.state == "unusable"]
+            return changed(waiting, rescored(waiting, goal, self.output_shapes))
+
         self.check_space(space)
         self.check_goal(goal)
         self._recode(space, goal=goal)
         if self._now.n_unusable and not self.functions:  # some were told without the function
-            self._commit(lambda: self._rescored(self.trials, goal, ["unusable"]))
+            self._commit(plan)
 
     def edit(
         self, space: Space | None = None, goal: Goal | None = None, method: Any = None
@@ -231,7 +244,7 @@ class Study(Store):
                 if told[index].state == "unusable" and not is_kept:
                     where = f"Value {index}: " if len(reports) > 1 else ""
                     raise OutputError(f"{where}{told[index].error}")
-            return self._judged(list(told.values()), self.space)
+            return with_broken_rules(list(told.values()), self.space)
 
         entries = self._commit(plan, columns=columns)
         self._matched.update(entry.number for entry in entries)
@@ -303,52 +316,16 @@ class Study(Store):
 
     def _edited(self, space: Space, goal: Goal) -> tuple[dict[str, Any], list[Trial]]:
         """Return the attributes of the changed study, and the entries that the change adds."""
-        if space.site_names != self.space.site_names:
-            raise ValueError(
-                f"The history belongs to {self.space}, whose entries and shapes differ from those "
-                f"of {space}. Bounds, categories and rules may change; for other entries, start a "
-                "new study."
-            )
+        check_same_entries(self.space, space)
         is_new_space = space is not self.space
         space, log = self._recoded(space) if is_new_space else (space, self.log)
-        before = list({entry.number: entry for entry in log}.values())
-        after = list(before)
+        before = after = list({entry.number: entry for entry in log}.values())
         if goal is not self.goal:
-            if goal.absent_functions and goal.describe() != self.goal.describe():
-                raise ValueError(
-                    f"The objective is the Python function {goal.absent_functions[0]}; to change "
-                    "the goal, pass it or another objective."
-                )
-            for trial in self._rescored(before, goal, ["complete", "failed", "unusable"]):
-                after[trial.number] = trial
-            reasons = [trial.error for trial in after if trial.state == "unusable"]
-            if self.has_value and reasons and not any(t.state == "complete" for t in after):
-                raise OutputError(f"No trial serves this goal, so nothing changes. {reasons[0]}")
+            after = under_new_goal(after, self.goal, goal, self.output_shapes)
         if is_new_space:
-            after = self._judged(after, space)
-        entries = [new for old, new in zip(before, after, strict=True) if new is not old]
+            after = with_broken_rules(after, space)
+        entries = changed(before, after)
         return {"space": space, "goal": goal, "log": log + entries}, entries
-
-    def _rescored(self, trials: list[Trial], goal: Goal, states: list[str]) -> list[Trial]:
-        """Return those of the trials in these `states` whose state or value `goal` changes."""
-        shapes = dict(self.output_shapes)
-        trials = [] if goal.absent_functions else [t for t in trials if t.state in states]
-        pairs = ((trial, scored(trial, goal, shapes)) for trial in trials)
-        return [
-            new
-            for old, new in pairs
-            if new.state != old.state or not np.array_equal(new.value, old.value, equal_nan=True)
-        ]
-
-    def _judged(self, trials: list[Trial], space: Space) -> list[Trial]:
-        """Return the trials, with the rule of `space` that each one with a result breaks."""
-        rules = space.broken_rules(np.array([trial.row for trial in trials])) if trials else []
-        return [
-            replace(trial, broken_rule=rule)
-            if trial.has_result and rule != trial.broken_rule
-            else trial
-            for trial, rule in zip(trials, rules, strict=True)
-        ]
 
     def _as_asked(self, rows: Rows, space: Space, known: Sequence[Trial]) -> list[Trial]:
         """Return rows of `space` as designs, undoing the rounding of pending or `known` ones."""

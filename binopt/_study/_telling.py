@@ -1,7 +1,6 @@
 """Which trial each reported result belongs to."""
 
 import json
-import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,10 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
-import numpy as np
-
-from binopt._inputs import OutputError, Outputs, Shapes, add_shapes, same_outputs
-from binopt._study._goal import Goal
+from binopt._inputs import Outputs, same_outputs
 from binopt._study._index import Index
 from binopt._study._trial import Report, Trial
 
@@ -120,23 +116,6 @@ class Telling:
             if entry.has_result:
                 outputs[entry.number].append(entry.outputs)
         return outputs
-
-
-def scored(trial: Trial, goal: Goal, shapes: Shapes) -> Trial:
-    """Return a trial with the state and the value that its outputs have under `goal`."""
-    try:
-        value = goal.score(trial.outputs)
-        if isinstance(value, float) and math.isnan(value):
-            error = None if trial.state == "unusable" else trial.error
-            return replace(trial, state="failed", value=np.nan, error=error)
-        add_shapes(shapes, trial.outputs or {})
-    except OutputError as error:
-        return unusable(trial, error)
-    return replace(trial, state="complete", value=value, error=None)
-
-
-def unusable(trial: Trial, error: OutputError) -> Trial:
-    return replace(trial, state="unusable", value=np.nan, error=str(error))
 
 
 def _only(told: list[Trial], index: int) -> Trial:

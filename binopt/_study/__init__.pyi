@@ -2,10 +2,13 @@ from ._file import StudyFile as StudyFile
 from ._goal import SIGNS as SIGNS
 from ._goal import Goal as Goal
 from ._goal import OutputError as OutputError
+from ._levels import FidelityLevels as FidelityLevels
 from ._outliers import OUTLIER_GAP as OUTLIER_GAP
 from ._outliers import median_deviation as median_deviation
 from ._outliers import relative_gaps as relative_gaps
 from ._ranking import leading_indices as leading_indices
+from ._related import read_related as read_related
+from ._related import related_rows as related_rows
 from ._result import Result as Result
 from ._result import facts_of as facts_of
 from ._result import near_optimal_places as near_optimal_places

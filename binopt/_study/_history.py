@@ -1,5 +1,6 @@
 """The trials of a study, as lists and arrays."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from binopt._inputs import Shapes
 from binopt._study._goal import Goal
 from binopt._study._index import Index
+from binopt._study._levels import FidelityLevels
 from binopt._study._noise import group_indices, repeat_means
 from binopt._study._trial import Trial, new_trials
 from binopt.space import Rows, Space, Values
@@ -121,6 +123,26 @@ class History:
     def feasible(self) -> NDArray[np.bool_]:
         """Whether each told trial keeps the space's rules and the goal's limits."""
         return ~(self.broken_rules.astype(bool) | self.excess.any(axis=1))
+
+    @property
+    def levels(self) -> NDArray[np.int64]:
+        """The level of the space's `Fidelity` at which each told trial was evaluated."""
+        return self._now.column("levels", lambda t: FidelityLevels(self.space).of(self._rows_of(t)))
+
+    @property
+    def at_target(self) -> NDArray[np.bool_]:
+        """Whether each told trial is at the dearest level, the only one that can win."""
+        return self.levels == FidelityLevels(self.space).target
+
+    @property
+    def costs(self) -> Values:
+        """The cost of each told trial."""
+        return FidelityLevels(self.space).costs[self.levels]
+
+    def cost_of(self, trials: Sequence[Trial]) -> float:
+        """Return what any trials cost together."""
+        levels = FidelityLevels(self.space)
+        return math.fsum(levels.costs[levels.of(self._rows_of(trials))])
 
     @property
     def repeats(self) -> list[list[int]]:

@@ -40,6 +40,14 @@ class Result(OptimizeResult):
         What they are ranked by: `func_vals`, the means of repeats, or the model's estimates.
     feasible : ndarray of bool
         Whether each may win.
+    at_target : ndarray of bool
+        Whether each is at the dearest level of the space's `Fidelity`; only those may win.
+    costs : ndarray
+        What each cost; 1 without a `Fidelity`.
+    cost : float
+        Their sum.
+    related : list of dict
+        What the study keeps of each related study.
     violation : ndarray
         How far each is outside the limits, in units of the outputs' ranges; 0 inside them.
     excluded : dict
@@ -205,7 +213,10 @@ def facts_of(result: Result) -> dict[str, str]:
     if result.success:
         latest = max(map(result.trials.index, np.ravel(result.best_trial)))
         facts["evaluations"] += f"; {result.nfev - 1 - latest:,} since the best"
-    if goal.n_objectives == 1 and len(values := np.sort(np.delete(values, failed))):
+    if result.space.fidelity is not None:
+        facts["cost"] = f"{result.cost:,.10g}; {result.at_target.sum():,} at the dearest level"
+    values = np.sort(values[result.at_target & ~np.isnan(values[:, 0]), 0])
+    if goal.n_objectives == 1 and len(values):
         median = values[(len(values) - 1) // 2] / 2 + values[len(values) // 2] / 2
         facts["values"] = f"{values[0]:.6g} to {values[-1]:.6g}, median {median:.6g}"
     if len(failed):

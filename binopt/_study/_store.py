@@ -35,10 +35,16 @@ class Store(History):
 
     @staticmethod
     def create(
-        path: str | os.PathLike[str], space: Space, goal: Goal, seed: int, method: dict[str, Any]
+        path: str | os.PathLike[str],
+        space: Space,
+        goal: Goal,
+        seed: int,
+        method: dict[str, Any],
+        related: list[dict[str, Any]] | None = None,
     ) -> bool:
         """Start a stored study, and return False if there is a file already."""
         notes = {"id": secrets.token_hex(16), "seed": seed, "method": method}
+        notes |= {"related": related} if related else {}
         return StudyFile(path).create(notes | {"space": space.describe()} | goal.describe())
 
     @classmethod
@@ -142,7 +148,7 @@ class Store(History):
 
 def _read_notes(tables: Transaction) -> dict[str, Any]:
     notes = {name: tables.note(name) for name in ("id", "space", "direction", "seed", "method")}
-    for name in ("objective", "limits", "edits", "columns"):
+    for name in ("objective", "limits", "edits", "columns", "related"):
         notes[name] = tables.note(name, required=False)
     with suppress(Damaged):  # the cache is disposable
         notes["cache"] = tables.note("cache")

@@ -67,6 +67,16 @@ class Study(Store):
             self.notes["method"] = self._unsaved["method"] = method
 
     @property
+    def related(self) -> list[dict[str, Any]]:
+        """The records of `read_related`. A change is stored with the next trial."""
+        return self.notes.get("related") or []
+
+    @related.setter
+    def related(self, records: list[dict[str, Any]]) -> None:
+        if records != self.related:
+            self.notes["related"] = self._unsaved["related"] = records
+
+    @property
     def model_cache(self) -> Any:
         """What the model stored at the last ask, for a warm start."""
         return self.notes.get("cache")
@@ -96,7 +106,7 @@ class Study(Store):
         from binopt._study._summary import summarize
 
         scores = repeat_means(self.values, self.repeats) if estimates is None else estimates
-        return summarize(self, scores.reshape(self.value_table.shape), self.columns)
+        return summarize(self, scores.reshape(self.value_table.shape), self.columns, self.related)
 
     def resume(self, space: Space, goal: Goal) -> None:
         """Give a stored study its Python functions, in a space and a goal that must be its own."""

@@ -1,6 +1,7 @@
 """From the trials of a study to its result."""
 
 import copy
+import math
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from binopt._study._result import Result
 from binopt.space import Values
 
 
-def summarize(history: History, scores: Values, columns: list[Any] | None) -> Result:
+def summarize(
+    history: History, scores: Values, columns: list[Any] | None, related: list[dict[str, Any]]
+) -> Result:
     """Return the result in which `scores`, of shape (trials, objectives), decide who wins."""
-    goal, told, feasible = history.goal, history.told, history.feasible
+    goal, told, feasible = history.goal, history.told, history.feasible & history.at_target
     designs = history.space.inverse_transform(history.rows)
     leaders = leading_indices(goal.signs * scores, feasible)
     leaders = list({told[index].class_key: index for index in leaders[::-1]}.values())[::-1]
@@ -34,6 +37,10 @@ def summarize(history: History, scores: Values, columns: list[Any] | None) -> Re
         outputs=[dict(trial.outputs or {}) for trial in told],
         scores=scores.reshape(history.values.shape),
         feasible=feasible,
+        at_target=history.at_target,
+        costs=history.costs,
+        cost=math.fsum(history.costs),
+        related=related,
         violation=history.violation,
         excluded={trial.number: rule for trial, rule in broken if rule},
         nearest_miss=None,
@@ -50,7 +57,7 @@ def summarize(history: History, scores: Values, columns: list[Any] | None) -> Re
         space=history.space,
         site_names=list(columns or history.space.site_names),
     )
-    is_miss = (result.violation > 0) & ~history.broken_rules.astype(bool)
+    is_miss = (result.violation > 0) & result.at_target & ~history.broken_rules.astype(bool)
     if not leaders and is_miss.any():
         nearest = int(np.flatnonzero(is_miss)[result.violation[is_miss].argmin()])
         result.nearest_miss = told[nearest].number

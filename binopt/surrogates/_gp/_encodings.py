@@ -8,27 +8,48 @@ import math
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import expit
 
 from binopt.space import Block, Categorical, Rows
 from binopt.surrogates._gp import _priors
-from binopt.surrogates._gp._parameters import Array, Backward, Parameters, no_gradient
+from binopt.surrogates._gp._parameters import Array, Backward, Parameters, no_gradient, root_softmax
 
-MAX_VERTICES = 16  # more categories get random unit vectors, which are only nearly equidistant
+MIN_PATTERN_SITES = 6  # a smaller block is a few separate factors, not a sequence or a mask
+MAX_VERTICES = 16, 128  # of an exact simplex: in any block, and over all sites of a small one
 
 
 class Categories:
-    """The encoding of a categorical block. Its values are the indices of the categories."""
+    """The encoding of a categorical block. Its values are the indices of the categories.
+
+    A category's point joins three parts, with learnt shares: a vertex of a simplex, which sets it
+    apart from all others; its descriptors; and its signal.
+    """
 
     def __init__(self, block: Categorical, columns: slice, parameters: Parameters) -> None:
         self.shape, self.n_sites, self.n_levels = block.shape, block.n_sites, len(block.codes)
         self._block, self._columns = block, columns
-        self.vertices = _simplex(self.n_levels)
-        self._is_learnt = self.n_levels > 2
-        if self._is_learnt:
-            self._signals = parameters.vector("signals", _priors.CATEGORY_SIGNAL, self.n_levels)
-            self._distinctness = parameters.scalar("logit_distinctness", _priors.LOGIT_DISTINCTNESS)
-        self._lengths = parameters.vector("log_lengths", _priors.LOG_CATEGORY_LENGTH, self.n_levels)
+        width = min(MAX_VERTICES[1] // self.n_sites, 2**20 // self.n_levels)
+        self.vertices = _simplex(self.n_levels, max(MAX_VERTICES[0], width))
+        n_learnt = self.n_levels * (self.n_sites >= MIN_PATTERN_SITES)
+        self._learns_signal = n_learnt > 2
+        n_signals = n_learnt * self._learns_signal
+        self._signals = parameters.vector("signals", _priors.CATEGORY_SIGNAL, n_signals)
+        self._lengths = parameters.vector("log_lengths", _priors.LOG_CATEGORY_LENGTH, n_learnt)
+        # With fewer sites each category is seen so seldom that its signal would fit the noise.
+        self._embeds_signal = self._learns_signal and self.n_sites >= self.n_levels
+        prior = _priors.LOGIT_SIGNAL_SHARE
+        self._signal_share = parameters.vector("logit_signal", prior, int(self._embeds_signal))
+
+        descriptors = getattr(block, "descriptors", None)
+        if descriptors is None or self.n_levels <= 2:
+            descriptors = np.empty((self.n_levels, 0))
+        sizes, n = np.sqrt(np.mean(descriptors**2, axis=0)), descriptors.shape[1]
+        prior = _priors.logit_descriptor_share(self.n_levels)
+        self._descriptor_share = parameters.vector("logit_descriptors", prior, min(n, 1))
+        self._relevances = parameters.vector("log_relevances", _priors.LOG_RELEVANCE, n)
+        self._log_sizes = np.log(sizes / sizes.sum())
+        self._table = np.hstack([self.vertices, descriptors / sizes])
+        extra_parts = 1 + np.arange(n + self._embeds_signal)
+        self._part_of_column = np.append(np.zeros(self.vertices.shape[1], int), extra_parts)
 
     def read(self, rows: Rows, dtype: np.dtype) -> Array:
         levels = self._block.decode(rows[:, self._columns])
@@ -38,23 +59,30 @@ class Categories:
         return self.vertices.take(levels, axis=0)
 
     def points(self, levels: Array, theta: Array) -> tuple[Array, Backward]:
-        """Join each category's signal and its vertex; the distinctness is the vertex's share."""
-        if not self._is_learnt:
+        if not self._part_of_column.any():
             return self.vertices.astype(theta.dtype).take(levels, axis=0), no_gradient
-        signals, back_to_signals = self._standard_signals(theta)
-        share = float(expit(theta[self._distinctness]))
-        table = np.hstack([signals[:, None] * (1 - share) ** 0.5, self.vertices * share**0.5])
+        described = theta[self._descriptor_share] + theta[self._relevances] + self._log_sizes
+        roots, to_logits = root_softmax(np.concatenate([[0], described, theta[self._signal_share]]))
+        table = self._table
+        if self._embeds_signal:
+            signals, back_to_signals = self._standard_signals(theta)
+            table = np.column_stack([table, signals])
+        points = (table * roots[self._part_of_column]).astype(theta.dtype).take(levels, axis=0)
 
         def backward(d_points: Array, d_theta: Array) -> None:
-            d_table = np.transpose([self._sum(levels, d) for d in np.moveaxis(d_points, 2, 0)])
-            back_to_signals(d_table[:, 0] * (1 - share) ** 0.5, d_theta)
-            d_logs = (d_table * table).sum(axis=0) / 2
-            d_theta[self._distinctness] += d_logs[1:].sum() * (1 - share) - d_logs[0] * share
+            d_logs = np.einsum("snd,snd->d", d_points, points)
+            d_logits = to_logits(np.bincount(self._part_of_column, d_logs))
+            d_described = d_logits[1 : 1 + len(described)]
+            d_theta[self._relevances] += d_described
+            d_theta[self._descriptor_share] += d_described.sum()
+            if self._embeds_signal:
+                d_theta[self._signal_share] += d_logits[-1]
+                back_to_signals(self._sum(levels, d_points[..., -1]) * roots[-1], d_theta)
 
-        return table.astype(theta.dtype).take(levels, axis=0), backward
+        return points, backward
 
     def signal(self, levels: Array, theta: Array) -> tuple[Array, Backward]:
-        if not self._is_learnt:
+        if not self._learns_signal:
             return self.vertices[:, 0].astype(theta.dtype).take(levels), no_gradient
         signals, backward = self._standard_signals(theta)
         return signals.take(levels), lambda d, d_theta: backward(self._sum(levels, d), d_theta)
@@ -70,8 +98,10 @@ class Categories:
 
     def guess(self, levels: Array, targets: Array, theta: Array, rng: np.random.Generator) -> None:
         """Start θ at signals near the categories' main effects, and lengths in proportion."""
+        if self.n_sites < MIN_PATTERN_SITES:
+            return
         signals = self.vertices[:, 0]
-        if self._is_learnt:
+        if self._learns_signal:
             effects = self._sum(levels, np.broadcast_to(targets - targets.mean(), levels.shape))
             signals = 0.7 * effects / (effects.std() or 1) + 0.5 * rng.normal(size=self.n_levels)
             theta[self._signals] = signals
@@ -137,10 +167,10 @@ def encoding_of(block: Block, columns: slice, parameters: Parameters) -> Encodin
     return Numbers(block, columns, parameters)
 
 
-def _simplex(n_levels: int) -> Array:
+def _simplex(n_levels: int, width: int) -> Array:
     """Return the vertices of a regular simplex: unit vectors that are equally far apart."""
-    if n_levels > MAX_VERTICES:
-        vertices = np.random.default_rng(0).normal(size=(n_levels, MAX_VERTICES))
+    if n_levels > width:  # random directions are only nearly equidistant
+        vertices = np.random.default_rng(0).normal(size=(n_levels, width))
     else:
         vertices = -helmert(n_levels).T if n_levels > 1 else np.ones((1, 1))
     return vertices / np.linalg.norm(vertices, axis=1, keepdims=True)

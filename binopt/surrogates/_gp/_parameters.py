@@ -17,9 +17,15 @@ Backward: TypeAlias = Callable[[Array, Array], None]
 
 
 class Parameters:
-    """Assigns each hyperparameter its place in θ, and records its name and its prior."""
+    """Assigns each hyperparameter its place in θ, and records its name and its prior.
 
-    def __init__(self, prefer_smooth: bool = False) -> None:
+    `overrides` holds priors, by full name, that replace those which the parts ask for.
+    """
+
+    def __init__(
+        self, prefer_smooth: bool = False, overrides: dict[str, Normal] | None = None
+    ) -> None:
+        self._overrides = overrides or {}
         self._prefer_smooth, self._prefix = prefer_smooth, ""
         self.priors: list[tuple[float, float]] = []
         self.places: dict[str, slice] = {}
@@ -32,8 +38,8 @@ class Parameters:
 
     def vector(self, name: str, prior: Normal, size: int) -> slice:
         """Add `size` independent hyperparameters, and return their place in θ."""
-        mean, std = prior.mean, prior.std
-        if prior.is_roughness and self._prefer_smooth:
+        mean, std, is_roughness = self._overrides.get(self._prefix + name, prior)
+        if is_roughness and self._prefer_smooth:
             mean, std = mean + _priors.SMOOTHING_SHIFT, std * _priors.SMOOTHING_SCALE
         place = self.places[self._prefix + name] = slice(len(self.priors), len(self.priors) + size)
         self.priors += [(mean, std)] * size

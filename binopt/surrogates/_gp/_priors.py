@@ -4,6 +4,7 @@ None comes from a paper. They are heuristics from our own tuning on the benchmar
 unit variance and features of about unit length.
 """
 
+import math
 from typing import NamedTuple
 
 
@@ -31,7 +32,8 @@ SMOOTHING_SHIFT, SMOOTHING_SCALE = -0.7, 0.45  # of the mean and the std of a ro
 
 # The encodings
 CATEGORY_SIGNAL = Normal(0, 1)
-LOGIT_DISTINCTNESS = Normal(-1, 1.5)
+LOGIT_SIGNAL_SHARE = Normal(1, 1.5)
+LOG_RELEVANCE = Normal(0, 1)  # of each principal component of the descriptors
 LOG_CATEGORY_LENGTH = Normal(0, 0.3)
 NUMBER_SIGNAL = Normal(0, 0.7)
 NUMBER_LENGTH = Normal(0, 1.5)
@@ -56,3 +58,25 @@ LOG_FREQUENCY_WEIGHT = Normal(0, 1)
 LOG_LAYER_WEIGHT = Normal(0, 0.7)
 LOG_PAIR_WEIGHT = Normal(0, 1)
 LOG_MEAN_WEIGHT = Normal(0, 1.5)
+
+# A table is a space of a few separate factors, some of them categorical. It is searched with few
+# results, which cannot fix a hyperparameter, so these narrower priors replace those above. They
+# expect main effects, and a residual that no smooth function explains.
+IN_A_TABLE = {
+    "log_noise": Normal(-3, 1.3),
+    "log_site_weights": Normal(0, 0.3),
+    "RBF.log_variance": Normal(-0.7, 1),
+    "RBF.log_precision": Normal(0.5, 0.6, is_roughness=True),
+    "Polynomial.log_linear": Normal(-0.5, 1),
+    "Polynomial.log_quadratic": Normal(-2.5, 1),
+}
+
+
+def log_factor_weight(n_levels: int | None) -> Normal:
+    """Return the prior of a block's weight in a table: more categories make a larger difference."""
+    return Normal(0.7 * math.log(4 if n_levels is None else min(n_levels, 16)), 0.5)
+
+
+def logit_descriptor_share(n_levels: int) -> Normal:
+    """Trust descriptors little at first, unless there are too many categories to try each."""
+    return Normal(math.log(min(n_levels, 200) / 48), 1.5)

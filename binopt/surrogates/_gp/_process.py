@@ -11,8 +11,9 @@ from scipy.linalg import get_blas_funcs, lapack, solve
 from scipy.optimize import minimize
 
 from binopt._blas import one_blas_thread
-from binopt.space import Block, Rows, Values
+from binopt.space import Block, Categorical, Rows, Values
 from binopt.surrogates._gp import _priors
+from binopt.surrogates._gp._encodings import MIN_PATTERN_SITES
 from binopt.surrogates._gp._kernel import Kernel, Terms
 from binopt.surrogates._gp._parameters import Array, Parameters
 from binopt.surrogates._gp._term import Designs
@@ -42,10 +43,8 @@ class Process:
 
     def __init__(self, blocks: Sequence[Block], terms: Terms, noisy: bool, dtype: np.dtype) -> None:
         self.noisy, self.dtype = noisy, dtype
-        n_sites = sum(block.n_sites for block in blocks)
-        parameters = Parameters(prefer_smooth=noisy and n_sites >= _priors.MIN_SITES_TO_SMOOTH)
-        noise_prior = _priors.LOG_NOISE_IF_NOISY if noisy else _priors.LOG_NOISE
-        self._noise = parameters.scalar("log_noise", noise_prior)
+        parameters = parameters_for(blocks, noisy)
+        self._noise = parameters.scalar("log_noise", _priors.LOG_NOISE)
         self._skew = parameters.scalar("skew", _priors.SKEW)
         self.kernel = Kernel(blocks, terms, parameters)
         self._places, self.n_parameters = parameters.places, len(parameters.priors)
@@ -112,6 +111,20 @@ class Process:
         if len(posterior.targets) < len(values):  # a subset of low noisy values is biased
             posterior = posterior.with_mean_from(rows, warp.targets)
         return posterior, warp
+
+
+def parameters_for(blocks: Sequence[Block], noisy: bool) -> Parameters:
+    """Return an empty set of hyperparameters, with the priors that suit this kind of problem."""
+    levels = [block.n_levels if isinstance(block, Categorical) else None for block in blocks]
+    overrides = {}
+    if any(levels) and all(block.n_sites < MIN_PATTERN_SITES for block in blocks):
+        overrides |= _priors.IN_A_TABLE
+        for index, n_levels in enumerate(levels):
+            overrides[f"block{index}.log_weight"] = _priors.log_factor_weight(n_levels)
+    if noisy:
+        overrides["log_noise"] = _priors.LOG_NOISE_IF_NOISY
+    n_sites = sum(block.n_sites for block in blocks)
+    return Parameters(noisy and n_sites >= _priors.MIN_SITES_TO_SMOOTH, overrides)
 
 
 def negative_log_marginal_likelihood(

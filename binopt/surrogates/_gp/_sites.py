@@ -17,7 +17,8 @@ class Sites:
         self._places = [slice(end - count, end) for end, count in zip(ends, counts, strict=True)]
         self._block_of = np.repeat(np.arange(len(counts)), counts)
         self._own = parameters.vector("log_site_weights", _priors.LOG_SITE_WEIGHT, sum(counts))
-        self._shared = parameters.vector("log_block_weights", _priors.LOG_BLOCK_WEIGHT, len(counts))
+        names = [f"block{index}.log_weight" for index in range(len(counts))]
+        self._shared = np.array([parameters.scalar(n, _priors.LOG_BLOCK_WEIGHT) for n in names])
 
     def features(self, values: list[Array], theta: Array) -> tuple[Array, Backward]:
         """Return (designs, features)."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from binopt._jit import cached_njit
 from binopt.surrogates._gp import _priors
-from binopt.surrogates._gp._encodings import Categories, Encoding
+from binopt.surrogates._gp._encodings import MIN_PATTERN_SITES, Categories, Encoding
 from binopt.surrogates._gp._parameters import Array, Backward, Parameters
-from binopt.surrogates._gp._terms._patterns import MIN_SITES, PatternTerm
+from binopt.surrogates._gp._terms._patterns import PatternTerm
 
 MAX_LAYERS = 8
 MAX_OFFSET = 5
@@ -26,7 +26,7 @@ class PairStatistics(PatternTerm):
         masks = [
             _Autocovariances(index, block, parameters.within(f"block{index}"))
             for index, block in enumerate(blocks)
-            if block.n_sites >= MIN_SITES and max(block.shape) < block.n_sites
+            if block.n_sites >= MIN_PATTERN_SITES and max(block.shape) < block.n_sites
         ]
         super().__init__([mask for mask in masks if mask.has_offsets], parameters)
 

@@ -9,8 +9,6 @@ from binopt.surrogates._gp import _priors
 from binopt.surrogates._gp._parameters import Array, Backward, Parameters
 from binopt.surrogates._gp._term import Designs, Gradient, Term, scaled_exp
 
-MIN_SITES = 6  # a smaller block is not read as a pattern
-
 
 class Statistics(Protocol):
     def features(self, values: list[Array], theta: Array) -> tuple[Array, Array, Backward]:

@@ -11,9 +11,9 @@ import numpy as np
 
 from binopt._jit import cached_njit
 from binopt.surrogates._gp import _priors
-from binopt.surrogates._gp._encodings import Encoding, Numbers
+from binopt.surrogates._gp._encodings import MIN_PATTERN_SITES, Encoding, Numbers
 from binopt.surrogates._gp._parameters import Array, Backward, Parameters, root_softmax
-from binopt.surrogates._gp._terms._patterns import MIN_SITES, PatternTerm
+from binopt.surrogates._gp._terms._patterns import PatternTerm
 
 MAX_FREQUENCIES = 128
 MAX_LOG_GAIN = 20.0  # any power is saturated by then, and its square still fits single precision
@@ -30,7 +30,7 @@ class Spectrum(PatternTerm):
     def __init__(self, blocks: list[Encoding], parameters: Parameters) -> None:
         sequences: dict[int, dict[int, Encoding]] = {}
         for index, block in enumerate(blocks):
-            if block.n_sites >= MIN_SITES and max(block.shape) == block.n_sites:
+            if block.n_sites >= MIN_PATTERN_SITES and max(block.shape) == block.n_sites:
                 sequences.setdefault(block.n_sites, {})[index] = block
         spectra = [_Power(s, parameters.within(f"block{min(s)}")) for s in sequences.values()]
         super().__init__(spectra, parameters)

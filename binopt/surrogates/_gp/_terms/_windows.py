@@ -4,10 +4,9 @@ import numpy as np
 
 from binopt._jit import cached_njit
 from binopt.surrogates._gp import _priors
-from binopt.surrogates._gp._encodings import Categories, Encoding
+from binopt.surrogates._gp._encodings import MIN_PATTERN_SITES, Categories, Encoding
 from binopt.surrogates._gp._parameters import Array, Parameters
 from binopt.surrogates._gp._term import Designs, Gradient, Term
-from binopt.surrogates._gp._terms._patterns import MIN_SITES
 
 
 class Windows(Term):
@@ -20,7 +19,7 @@ class Windows(Term):
         self._shapes = [
             (index, block.n_levels, _window_sites(block.shape, sides))
             for index, block in enumerate(blocks)
-            if isinstance(block, Categories) and block.n_sites >= MIN_SITES
+            if isinstance(block, Categories) and block.n_sites >= MIN_PATTERN_SITES
             for sides in _window_shapes(block)
         ]
         self.applies = bool(self._shapes)

@@ -9,6 +9,7 @@ from ._gp._term import Term as Term
 from ._gp._terms._pair_statistics import PairStatistics as PairStatistics
 from ._gp._terms._polynomial import Polynomial as Polynomial
 from ._gp._terms._rbf import RBF as RBF
+from ._gp._terms._residual import Residual as Residual
 from ._gp._terms._spectrum import Spectrum as Spectrum
 from ._gp._terms._windows import Windows as Windows
 from ._mlp import MLPRegressor as MLPRegressor

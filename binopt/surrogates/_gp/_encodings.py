@@ -5,6 +5,7 @@ number, such as a refractive index) and a length (its extent in a sequence). All
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import helmert
@@ -39,7 +40,7 @@ class Categories:
         prior = _priors.LOGIT_SIGNAL_SHARE
         self._signal_share = parameters.vector("logit_signal", prior, int(self._embeds_signal))
 
-        descriptors = getattr(block, "descriptors", None)
+        descriptors = block.descriptors
         if descriptors is None or self.n_levels <= 2:
             descriptors = np.empty((self.n_levels, 0))
         sizes, n = np.sqrt(np.mean(descriptors**2, axis=0)), descriptors.shape[1]
@@ -165,6 +166,12 @@ def encoding_of(block: Block, columns: slice, parameters: Parameters) -> Encodin
     if isinstance(block, Categorical):
         return Categories(block, columns, parameters)
     return Numbers(block, columns, parameters)
+
+
+def is_table(blocks: Sequence[Block] | Sequence[Encoding]) -> bool:
+    """Tell whether the blocks are separate factors, not patterns, and some are categorical."""
+    has_categories = any(isinstance(block, Categorical | Categories) for block in blocks)
+    return has_categories and all(block.n_sites < MIN_PATTERN_SITES for block in blocks)
 
 
 def _simplex(n_levels: int, width: int) -> Array:

@@ -1,15 +1,18 @@
 """When the MAP fit of the hyperparameters is repeated, from which starts, and on which samples.
 
 The state is JSON data: the MAP "estimates" of z for each candidate process, the process "chosen",
-the "count" of fits so far, and the "n_samples" of the last.
+the "count" of fits so far, the "n_samples" of the last, and the latest standardised "errors" out of
+sample.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from binopt.space import Rows, Seed, Values
+from binopt.surrogates._gp._calibration import N_ERRORS
 from binopt.surrogates._gp._process import Process
 
 # All from our own tuning, for the quality of the search against the time of an ask.
@@ -17,7 +20,7 @@ FIT_SAMPLES = 300, 1000  # the most samples in a MAP fit: as a rule, and in a la
 MAX_FIT_ENTRIES = 2 * 10**6  # in those samples' rows
 GROWTH = 1.15  # of the data, between one MAP fit and the next
 N_STEPS = 15  # of L-BFGS from the last estimate; a random restart gets twice as many
-PENALTY = 5.0  # nats that a later candidate process must gain, as it has more hyperparameters
+CROSS_VALIDATED = range(16, 80)  # samples of a first fit; with more, its stages give the errors
 FEW_SAMPLES = 100  # with fewer, the maximum moves enough to be worth frequent restarts
 
 
@@ -42,21 +45,55 @@ def updated_fit(
     most = int(np.clip(min(room, MAX_FIT_ENTRIES // rows.shape[1]), *FIT_SAMPLES))
     # With noise the lowest values are the luckiest, and would make the noise look smaller.
     used = rng.permutation(np.arange(n) if noisy else select(values, most))[:most]
-    sizes = [len(used)]
-    if not is_warm:
-        state = {"count": 0, "chosen": 0, "estimates": [None] * len(processes)}
+    sizes, errors = [len(used)], []
+    if is_warm:
+        latest = select(values, most)
+        n_new = np.count_nonzero(latest >= last["n_samples"])
+        errors = last["errors"] + _errors(last, processes, rows[latest], values[latest], n_new)
+    else:
+        state = _blank(processes)
     if not is_warm or n > 2 * last["n_samples"]:
         # Restarts are cheap on a subset, where the marginal likelihood also has fewer maxima.
         sizes = [size for size in (40, 60, 90, 150) if size < len(used)] + sizes
-    for size in sizes:
-        state = _fit_once(state, processes, rows[used[:size]], values[used[:size]], rng)
+    for before, size in pairwise([0, *sizes]):
+        subset = rows[used[:size]], values[used[:size]]
+        if before and not is_warm:
+            errors += _errors(state, processes, *subset, size - before)
+        state = _fit_once(state, processes, *subset, rng)
+    if not is_warm and n in CROSS_VALIDATED:
+        errors = _cross_validate(processes[state["chosen"]], rows[used], values[used], rng)
     if is_warm and not noisy and most < min(n, room):
         # A subset of a search's results looks rougher than the objective is. So keep the old
         # estimate if it explains the posterior's larger set of samples better.
         fuller = select(values, room)
         better = min(last, state, key=lambda t: _loss(t, processes, rows[fuller], values[fuller]))
         state = better | {"count": state["count"]}
-    return state | {"n_samples": n}
+    return state | {"n_samples": n, "errors": errors[-N_ERRORS:]}
+
+
+def _blank(processes: list[Process]) -> dict[str, Any]:
+    return {"count": 0, "chosen": 0, "estimates": [None] * len(processes)}
+
+
+def _errors(
+    state: dict[str, Any], processes: list[Process], rows: Rows, values: Values, n: int
+) -> list[float]:
+    """Return the standardised errors of the last `n` values, each given all before it."""
+    z = np.array(state["estimates"][state["chosen"]])
+    errors = processes[state["chosen"]].condition(rows, values, z)[0].whitened_targets
+    return [round(error, 3) for error in errors[len(errors) - n :].tolist()]
+
+
+def _cross_validate(
+    process: Process, rows: Rows, values: Values, rng: np.random.Generator
+) -> list[float]:
+    """Return the errors of two folds of a quarter, each under a MAP fit to the other samples."""
+    errors, n_held = [], len(values) // 4
+    for _ in range(2):
+        state = _fit_once(_blank([process]), [process], rows[:-n_held], values[:-n_held], rng)
+        errors += _errors(state, [process], rows, values, n_held)
+        rows, values = np.roll(rows, n_held, axis=0), np.roll(values, n_held)
+    return errors
 
 
 def _loss(state: dict[str, Any], processes: list[Process], rows: Rows, values: Values) -> float:
@@ -83,7 +120,7 @@ def _fit_once(
                 starts.append((process.guess(rows, values, rng), 2 * N_STEPS))
             losses[index], z = process.map_fit(rows, values, starts)
             points[index] = z.round(4).tolist()
-    losses[1:] += PENALTY
+    losses += [process.penalty for process in processes]
     return {"count": state["count"] + 1, "chosen": int(losses.argmin()), "estimates": points}
 
 
@@ -94,6 +131,7 @@ def _suits(state: dict[str, Any], processes: list[Process], n_samples: int) -> b
         return (
             [z.shape for z in points] == [(process.n_parameters,) for process in processes]
             and all(np.isfinite(z).all() for z in points)
+            and all(type(error) is float and np.isfinite(error) for error in [] + state["errors"])
             and type(state["count"]) is type(state["chosen"]) is int
             and 0 <= state["chosen"] < len(processes)
             and state["n_samples"] <= n_samples

@@ -14,11 +14,12 @@ from binopt.surrogates._gp._term import Designs, Gradient, Term
 from binopt.surrogates._gp._terms._pair_statistics import PairStatistics
 from binopt.surrogates._gp._terms._polynomial import Polynomial
 from binopt.surrogates._gp._terms._rbf import RBF
+from binopt.surrogates._gp._terms._residual import Residual
 from binopt.surrogates._gp._terms._spectrum import Spectrum
 from binopt.surrogates._gp._terms._windows import Windows
 
 Terms: TypeAlias = Sequence[type[Term]]
-DEFAULT_KERNEL: Terms = (RBF, Polynomial, Windows, Spectrum, PairStatistics)
+DEFAULT_KERNEL: Terms = (RBF, Polynomial, Residual, Windows, Spectrum, PairStatistics)
 
 
 class Kernel:

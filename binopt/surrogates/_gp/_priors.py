@@ -44,6 +44,7 @@ LOG_BLOCK_WEIGHT = Normal(0, 1)
 LOG_RBF_VARIANCE = Normal(-1, 2.5)
 LOG_FEATURE_VARIANCE = Normal(-2, 2.5)  # of each term that is linear in some features
 LOG_WINDOW_VARIANCE = Normal(-3, 2.5)
+LOG_RESIDUAL_VARIANCE = Normal(-3, 1.3)
 LOG_SITE_PRECISION = Normal(0.2, 1.2, is_roughness=True)  # a precision is 1 / length scale²
 LOG_PATTERN_PRECISION = Normal(-0.3, 1, is_roughness=True)
 LOG_PATTERN_SITE_PRECISION = Normal(-2, 1.5, is_roughness=True)
@@ -61,9 +62,8 @@ LOG_MEAN_WEIGHT = Normal(0, 1.5)
 
 # A table is a space of a few separate factors, some of them categorical. It is searched with few
 # results, which cannot fix a hyperparameter, so these narrower priors replace those above. They
-# expect main effects, and a residual that no smooth function explains.
+# expect mostly main effects.
 IN_A_TABLE = {
-    "log_noise": Normal(-3, 1.3),
     "log_site_weights": Normal(0, 0.3),
     "RBF.log_variance": Normal(-0.7, 1),
     "RBF.log_precision": Normal(0.5, 0.6, is_roughness=True),

@@ -11,9 +11,9 @@ from scipy.linalg import get_blas_funcs, lapack, solve
 from scipy.optimize import minimize
 
 from binopt._blas import one_blas_thread
-from binopt.space import Block, Categorical, Rows, Values
+from binopt.space import Block, Rows, Values
 from binopt.surrogates._gp import _priors
-from binopt.surrogates._gp._encodings import MIN_PATTERN_SITES
+from binopt.surrogates._gp._encodings import is_table
 from binopt.surrogates._gp._kernel import Kernel, Terms
 from binopt.surrogates._gp._parameters import Array, Parameters
 from binopt.surrogates._gp._term import Designs
@@ -38,11 +38,19 @@ def one_thread() -> Iterator[None]:
 class Process:
     """A Gaussian process prior over functions of rows.
 
-    Its hyperparameters are passed as z = (θ − prior mean) / prior standard deviation.
+    Its hyperparameters are passed as z = (θ − prior mean) / prior standard deviation. Among
+    several candidates, `penalty` is added to its loss.
     """
 
-    def __init__(self, blocks: Sequence[Block], terms: Terms, noisy: bool, dtype: np.dtype) -> None:
-        self.noisy, self.dtype = noisy, dtype
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        terms: Terms,
+        noisy: bool,
+        dtype: np.dtype,
+        penalty: float = 0.0,
+    ) -> None:
+        self.noisy, self.dtype, self.penalty = noisy, dtype, penalty
         parameters = parameters_for(blocks, noisy)
         self._noise = parameters.scalar("log_noise", _priors.LOG_NOISE)
         self._skew = parameters.scalar("skew", _priors.SKEW)
@@ -115,11 +123,11 @@ class Process:
 
 def parameters_for(blocks: Sequence[Block], noisy: bool) -> Parameters:
     """Return an empty set of hyperparameters, with the priors that suit this kind of problem."""
-    levels = [block.n_levels if isinstance(block, Categorical) else None for block in blocks]
     overrides = {}
-    if any(levels) and all(block.n_sites < MIN_PATTERN_SITES for block in blocks):
+    if is_table(blocks):
         overrides |= _priors.IN_A_TABLE
-        for index, n_levels in enumerate(levels):
+        for index, block in enumerate(blocks):
+            n_levels = None if block.is_number else block.n_levels
             overrides[f"block{index}.log_weight"] = _priors.log_factor_weight(n_levels)
     if noisy:
         overrides["log_noise"] = _priors.LOG_NOISE_IF_NOISY
@@ -177,7 +185,7 @@ class GaussianPosterior:
         self._kernel, self._theta, self.noise, self.targets = kernel, theta, noise, targets
         self._rows, self._known = rows, kernel.designs(rows, theta)
         inverse = self._inverse_factor(kernel.cross(self._known, self._known))
-        self._whitened_targets = (inverse @ targets).astype(theta.dtype)
+        self.whitened_targets = (inverse @ targets).astype(theta.dtype)
         self._inverse = inverse.astype(theta.dtype)
 
     @one_thread()
@@ -185,7 +193,7 @@ class GaussianPosterior:
         mean, std = np.empty((len(rows), *self.targets.shape[1:])), np.empty(len(rows))
         for chunk in _chunks(len(rows)):
             whitened, variance = self._whiten(self._kernel.designs(rows[chunk], self._theta))
-            mean[chunk], std[chunk] = whitened @ self._whitened_targets, np.sqrt(variance)
+            mean[chunk], std[chunk] = whitened @ self.whitened_targets, np.sqrt(variance)
         return mean, std
 
     @one_thread()
@@ -200,7 +208,7 @@ class GaussianPosterior:
         result._rows = np.vstack([self._rows, rows])
         result._known = self._kernel.designs(result._rows, self._theta)
         zeros = np.zeros((len(rows), *self.targets.shape[1:]), whitened.dtype)
-        result._whitened_targets = np.concatenate([self._whitened_targets, zeros])
+        result.whitened_targets = np.concatenate([self.whitened_targets, zeros])
         result._inverse = np.pad(self._inverse, (0, len(rows)))
         result._inverse[n:] = np.hstack([-corner @ whitened @ self._inverse, corner])
         return result
@@ -218,12 +226,12 @@ class GaussianPosterior:
             precision += weighted @ whitened
             projection += weighted @ targets[chunk]
         result, mean = copy.copy(self), solve(precision, projection, assume_a="pos")
-        result._whitened_targets = mean.astype(self._theta.dtype)
+        result.whitened_targets = mean.astype(self._theta.dtype)
         return result
 
     def negative_log_likelihood(self) -> float:
         """Return the negative log marginal likelihood of one column, without its constant."""
-        whitened, scales = self._whitened_targets.astype(float), self._inverse.diagonal()
+        whitened, scales = self.whitened_targets.astype(float), self._inverse.diagonal()
         return float(whitened @ whitened / 2 - np.log(scales, dtype=float).sum())
 
     def _inverse_factor(self, covariance: Array, whitened: Array | None = None) -> Array:

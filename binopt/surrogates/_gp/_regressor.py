@@ -12,6 +12,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from binopt.space import Block, Categorical, Real, Rows, Seed, SpaceLike, Values, as_space
+from binopt.surrogates._gp._calibration import deviation_factor
 from binopt.surrogates._gp._fitting import select, updated_fit
 from binopt.surrogates._gp._kernel import DEFAULT_KERNEL, Terms
 from binopt.surrogates._gp._posterior import WarpedPosterior, scaled
@@ -113,20 +114,24 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         self.blocks_, process = readings[self._state["chosen"]]
         z = np.array(self._state["estimates"][self._state["chosen"]])
         gaussian, warp = process.condition(rows, values, z, select(values, most))
-        self._posterior = WarpedPosterior(gaussian, warp, exponent, self._scaling)
+        factor = deviation_factor(self._state["errors"])
+        self._posterior = WarpedPosterior(gaussian, warp, exponent, self._scaling, factor)
         self.hyperparameters_ = process.named(z)
-        self._noise = self._posterior.noise * process.noisy
+        self._is_noisy = process.noisy
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Values | tuple[Values, Values]:
-        """Return the posterior median at each row, and its standard deviation without the noise.
+        """Return the posterior median at each row, and the root mean square error to expect.
 
-        With `noisy`, what is predicted is the average over the noise, even if that is skewed.
+        With `noisy`, both refer to the average over the noise, even if that is skewed.
         """
         rows = self._checked(checked_rows(self, X, "_posterior"))
         mean, std = self._posterior.mean_std(rows)
-        middle, above, below = self._posterior.unwarp(mean + np.outer([0, 1, -1], std), self._noise)
-        return (middle, above / 2 - below / 2) if return_std else middle
+        # Without noise in the values, the noise that was fitted is an error of the model.
+        std = np.sqrt(std**2 + (0 if self._is_noisy else self._posterior.noise))
+        nodes = mean + np.outer([0, 3**0.5, -(3**0.5)], std)  # Gauss-Hermite; weights 2/3, 1/6, 1/6
+        middle, *sides = self._posterior.unwarp(nodes, self._posterior.noise * self._is_noisy)
+        return (middle, np.hypot(*((sides - middle) / 6**0.5))) if return_std else middle
 
     def posterior(self) -> WarpedPosterior:
         """Return the posterior of the warped values, for an acquisition."""
@@ -195,7 +200,7 @@ def _processes(
     blocks: tuple[Block, ...], terms: Terms, noisy: bool, dtype: np.dtype
 ) -> list[tuple[tuple[Block, ...], Process]]:
     readings = dict.fromkeys([blocks, tuple(map(_in_pairs, blocks))])
-    return [(each, Process(each, terms, noisy, dtype)) for each in readings]
+    return [(each, Process(each, terms, noisy, dtype, 5.0 * i)) for i, each in enumerate(readings)]
 
 
 def _in_pairs(block: Block) -> Block:

@@ -15,6 +15,7 @@ from binopt.surrogates._gp import _priors
 from binopt.surrogates._gp._parameters import Array, Backward, Parameters, no_gradient, root_softmax
 
 MIN_PATTERN_SITES = 6  # a smaller block is a few separate factors, not a sequence or a mask
+MAX_EMBEDDED_SIGNALS = 8  # the signals of more categories would fit any small set of results
 MAX_VERTICES = 16, 128  # of an exact simplex: in any block, and over all sites of a small one
 
 
@@ -35,8 +36,7 @@ class Categories:
         n_signals = n_learnt * self._learns_signal
         self._signals = parameters.vector("signals", _priors.CATEGORY_SIGNAL, n_signals)
         self._lengths = parameters.vector("log_lengths", _priors.LOG_CATEGORY_LENGTH, n_learnt)
-        # With fewer sites each category is seen so seldom that its signal would fit the noise.
-        self._embeds_signal = self._learns_signal and self.n_sites >= self.n_levels
+        self._embeds_signal = self._learns_signal and self.n_levels <= MAX_EMBEDDED_SIGNALS
         prior = _priors.LOGIT_SIGNAL_SHARE
         self._signal_share = parameters.vector("logit_signal", prior, int(self._embeds_signal))
 

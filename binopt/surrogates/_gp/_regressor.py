@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from binopt.space import Block, Categorical, Real, Rows, Seed, SpaceLike, Values, as_space
 from binopt.surrogates._gp._calibration import deviation_factor
+from binopt.surrogates._gp._encodings import MAX_EMBEDDED_SIGNALS, MIN_PATTERN_SITES
 from binopt.surrogates._gp._fitting import select, updated_fit
 from binopt.surrogates._gp._kernel import DEFAULT_KERNEL, Terms
 from binopt.surrogates._gp._posterior import WarpedPosterior, scaled
@@ -27,6 +28,9 @@ MAX_SAMPLES = 2000
 SAMPLES_PER_SITE = 3  # inside an optimizer; with fewer, the search repeats moves that failed
 LEAST_IN_LOOP, MOST_IN_LOOP = 400, 3000
 MANY_SITES = 128  # beyond this the hyperparameters are fitted to more samples
+# A candidate model with more hyperparameters must gain so many nats: one that reads bits in pairs,
+# and one with the spectrum of many categories, each of which has a signal and a length to fit.
+PAIRS_PENALTY, PENALTY_PER_LEVEL = 5.0, 1.5
 
 
 class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
@@ -199,8 +203,16 @@ def _is_term(term: object) -> bool:
 def _processes(
     blocks: tuple[Block, ...], terms: Terms, noisy: bool, dtype: np.dtype
 ) -> list[tuple[tuple[Block, ...], Process]]:
-    readings = dict.fromkeys([blocks, tuple(map(_in_pairs, blocks))])
-    return [(each, Process(each, terms, noisy, dtype, 5.0 * i)) for i, each in enumerate(readings)]
+    """Return the candidate models, the simplest first, each with the blocks that it reads."""
+    candidates = [(blocks, terms, 0.0)]
+    sequences = [b for b in blocks if not b.is_number and b.n_sites >= MIN_PATTERN_SITES]
+    n_levels = max((b.n_levels for b in sequences if max(b.shape) == b.n_sites), default=0)
+    if n_levels > MAX_EMBEDDED_SIGNALS and Spectrum in terms:
+        plain = tuple(term for term in terms if term is not Spectrum)
+        candidates = [(blocks, plain, 0.0), (blocks, terms, PENALTY_PER_LEVEL * n_levels)]
+    if (paired := tuple(map(_in_pairs, blocks))) != blocks:
+        candidates.append((paired, terms, candidates[-1][2] + PAIRS_PENALTY))
+    return [(own, Process(own, kept, noisy, dtype, penalty)) for own, kept, penalty in candidates]
 
 
 def _in_pairs(block: Block) -> Block:

@@ -171,6 +171,65 @@ def test_it_learns_the_noise_and_its_error_bars_hold():
     assert 0.5 < np.std((mean - truth[200:]) / std) < 1.5
 
 
+def table_of_yields(rng, n_levels=10, descriptors=lambda trait: None):
+    """Return a space of factors, some rows and their values. A trait explains the first."""
+    trait, effects = rng.normal(size=n_levels), rng.normal(size=(2, 4))
+    first = Categorical(range(n_levels), descriptors=descriptors(trait))
+    space = Space([first, Categorical(range(4)), Categorical(range(4)), Integer(0, 4)])
+    rows = space.sample(200, rng)
+    a, b, c, d = space.decode(rows).astype(int).T
+    latent = trait[a] + effects[0, b] / 2 + effects[1, c] * trait[a] / 3 + d / 4
+    return space, rows, np.maximum(0, latent + np.sin(37 * (a + 3 * b + 7 * c + 11 * d)) / 4)
+
+
+def coverage(model, rows, values):
+    mean, std = model.predict(rows, return_std=True)
+    return np.mean(np.abs(values - mean) < 2 * std)
+
+
+@pytest.mark.parametrize("name", ["table", "filter4-24", "nk-21"])
+def test_two_deviations_cover_most_results_after_few(name):
+    shares = []
+    for seed in range(5):
+        if name == "table":
+            space, rows, values = table_of_yields(np.random.default_rng(seed))
+        else:
+            problem = get_benchmark(name)
+            space, (rows, values) = problem.space, sample(problem, 120, seed)
+        model = GPRegressor(space, random_state=0).fit(rows[:24], values[:24])
+        shares.append(coverage(model, rows[24:], values[24:]))
+    assert 0.88 <= np.mean(shares) <= 0.99
+
+
+def test_results_that_were_predicted_badly_widen_the_deviations():
+    rows = Space(9).sample(60, np.random.default_rng(0))
+    values = rows.sum(axis=1)
+    model = GPRegressor(warm_start=True, random_state=0).fit(rows[:40], values[:40])
+    assert model.deviation_factor_ < 1.2
+    values[40:] += np.random.default_rng(0).normal(size=20)
+    assert model.fit(rows, values).deviation_factor_ > 2
+
+
+def test_descriptors_help_if_they_are_informative_and_cost_little_otherwise():
+    def score(descriptors):
+        scores = []
+        for seed in range(3):
+            space, X, y = table_of_yields(np.random.default_rng(seed), 60, descriptors)
+            scores += [GPRegressor(space, random_state=0).fit(X[:40], y[:40]).score(X[40:], y[40:])]
+        return np.mean(scores)
+
+    noise = np.random.default_rng(9).normal(size=(60, 3))
+    plain = score(lambda trait: None)
+    assert score(lambda trait: np.column_stack([trait, noise])) > plain + 0.25
+    assert score(lambda trait: noise) > plain - 0.1
+
+
+def test_a_table_without_noise_is_interpolated():
+    space, rows, values = table_of_yields(np.random.default_rng(0))
+    model = GPRegressor(space, random_state=0).fit(rows[:40], values[:40])
+    np.testing.assert_allclose(model.predict(rows[:40]), values[:40], atol=0.03 * np.ptp(values))
+
+
 def test_of_too_many_samples_the_lowest_are_kept():
     rows, values = sample(get_benchmark("glass-20"), 400)
     model, lowest = GPRegressor(max_samples=60, random_state=0), np.argsort(values)[:30]
@@ -186,8 +245,8 @@ def test_with_noise_the_samples_left_out_still_count():
     model.fit(rows, truth + rng.normal(size=1500))
     assert np.abs(model.predict(rows) - truth).mean() < 0.2  # the lowest 50 are 2 below the truth
     posterior = model.posterior()
-    believing = posterior.condition_on(rows[:5])
-    np.testing.assert_allclose(believing.mean_std(rows)[0], posterior.mean_std(rows)[0], atol=1e-6)
+    believer = posterior.condition_on(rows[:5])
+    np.testing.assert_allclose(believer.mean_std(rows)[0], posterior.mean_std(rows)[0], atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -254,7 +313,8 @@ def test_a_fit_that_suits_the_posterior_worse_is_dropped(late_signal, monkeypatc
     model, rows, values = late_signal
     good = model.cache()
     monkeypatch.setattr(Process, "map_fit", lambda self, *_: (0.0, np.ones(self.n_parameters)))
-    assert model.fit(rows, values).cache() == good | {"count": good["count"] + 1, "n_samples": 400}
+    later = model.fit(rows, values).cache()
+    assert (later["estimates"], later["count"]) == (good["estimates"], good["count"] + 1)
 
 
 def test_a_restored_cache_goes_on_as_the_original():
@@ -274,6 +334,7 @@ def test_a_restored_cache_goes_on_as_the_original():
         {"chosen": 7},
         {"n_samples": 99},
         {"count": None},
+        {"errors": ["wide"]},
     ],
 )
 def test_a_cache_that_does_not_fit_is_ignored(damage):

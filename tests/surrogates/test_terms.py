@@ -19,6 +19,8 @@ SPACES = [
     Categorical(["only"], shape=7),
     Real(0, 1, shape=(3, 3)),
     {"material": Categorical([1, 2, 3], shape=6), "nm": Real(1, 9, shape=6), "n": Integer(1, 5)},
+    [Categorical(range(5), descriptors=np.arange(15).reshape(5, 3) ** 2 % 7), Integer(1, 4)],
+    Categorical(range(3), shape=6, descriptors=[[1, 0], [2, 5], [4, 1]]),
     [Binary(6), Binary(7), Binary((3, 3)), Binary((2, 4))],
 ]
 

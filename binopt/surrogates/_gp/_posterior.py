@@ -18,14 +18,12 @@ class WarpedPosterior:
     value_warp: Warp
     exponent: int
     scaling: tuple[Values, Values] | None  # the centre and width of each column, without a space
-    factor: float = 1.0  # of every deviation, from the calibration
 
     def __post_init__(self) -> None:
-        self.targets, self.noise = self.gaussian.targets, self.gaussian.noise * self.factor**2
+        self.targets, self.noise = self.gaussian.targets, self.gaussian.noise
 
     def mean_std(self, rows: Rows) -> tuple[Values, Values]:
-        mean, std = self.gaussian.mean_std(scaled(rows, self.scaling))
-        return mean, std * self.factor
+        return self.gaussian.mean_std(scaled(rows, self.scaling))
 
     def condition_on(self, rows: Rows) -> Self:
         return replace(self, gaussian=self.gaussian.condition_on(scaled(rows, self.scaling)))

@@ -30,7 +30,7 @@ LEAST_IN_LOOP, MOST_IN_LOOP = 400, 3000
 MANY_SITES = 128  # beyond this the hyperparameters are fitted to more samples
 # A candidate model with more hyperparameters must gain so many nats: one that reads bits in pairs,
 # and one with the spectrum of many categories, each of which has a signal and a length to fit.
-PAIRS_PENALTY, PENALTY_PER_LEVEL = 5.0, 1.5
+PAIRS_PENALTY, PENALTY_PER_LEVEL = 5.0, 3.0
 
 
 class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
@@ -47,8 +47,8 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         What the rows code. An optimizer fills it in. Without it, data of 0 and 1 is a sequence of
         bits, and any other data is numbers in no order.
     kernel : sequence of Term classes, optional
-        The terms to add up. The default is `DEFAULT_KERNEL`: `RBF`, `Polynomial`, `Windows`,
-        `Spectrum` and `PairStatistics`, each where the space has something for it.
+        The terms to add up. The default is `DEFAULT_KERNEL`; each of its terms applies where
+        the space has something for it.
     noisy : bool or "auto", default="auto"
         Whether to expect much noise before seeing data; its level is learnt either way. "auto" is
         the optimizer's ``noisy``, and otherwise False.
@@ -70,6 +70,9 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         The blocks as which the rows are read: those of the space, or its bits in pairs.
     hyperparameters_ : dict of str to ndarray
         The MAP estimates, by name.
+    deviation_factor_ : float
+        By how much errors out of sample have exceeded the posterior's deviations. `predict`
+        multiplies by it.
 
     Examples
     --------
@@ -118,8 +121,8 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         self.blocks_, process = readings[self._state["chosen"]]
         z = np.array(self._state["estimates"][self._state["chosen"]])
         gaussian, warp = process.condition(rows, values, z, select(values, most))
-        factor = deviation_factor(self._state["errors"])
-        self._posterior = WarpedPosterior(gaussian, warp, exponent, self._scaling, factor)
+        self.deviation_factor_ = deviation_factor(self._state["errors"])
+        self._posterior = WarpedPosterior(gaussian, warp, exponent, self._scaling)
         self.hyperparameters_ = process.named(z)
         self._is_noisy = process.noisy
         return self
@@ -132,13 +135,15 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         rows = self._checked(checked_rows(self, X, "_posterior"))
         mean, std = self._posterior.mean_std(rows)
         # Without noise in the values, the noise that was fitted is an error of the model.
-        std = np.sqrt(std**2 + (0 if self._is_noisy else self._posterior.noise))
+        std = self.deviation_factor_ * np.sqrt(
+            std**2 + (0 if self._is_noisy else self._posterior.noise)
+        )
         nodes = mean + np.outer([0, 3**0.5, -(3**0.5)], std)  # Gauss-Hermite; weights 2/3, 1/6, 1/6
         middle, *sides = self._posterior.unwarp(nodes, self._posterior.noise * self._is_noisy)
         return (middle, np.hypot(*((sides - middle) / 6**0.5))) if return_std else middle
 
     def posterior(self) -> WarpedPosterior:
-        """Return the posterior of the warped values, for an acquisition."""
+        """Return the posterior of the warped values, for an acquisition. It is not calibrated."""
         check_is_fitted(self)
         return self._posterior
 

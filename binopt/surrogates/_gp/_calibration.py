@@ -10,7 +10,7 @@ import numpy as np
 # All from our own tuning, for a coverage of about 95% within two deviations.
 N_ERRORS = 40  # the latest, which are kept
 MAX_ERROR = 5.0  # so that one outlier does not widen all intervals
-PRIOR_FACTOR, PRIOR_COUNT = 1.2, 5  # as if so many errors of that size had been seen
+PRIOR_FACTOR, PRIOR_COUNT = 1.4, 4  # as if so many errors of that size had been seen
 
 
 def deviation_factor(errors: list[float]) -> float:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from binopt.space import Rows, Seed, Values
 from binopt.surrogates._gp._calibration import N_ERRORS
-from binopt.surrogates._gp._process import Process
+from binopt.surrogates._gp._process import GaussianPosterior, Process
+from binopt.surrogates._gp._warp import Warp
 
 # All from our own tuning, for the quality of the search against the time of an ask.
 FIT_SAMPLES = 300, 1000  # the most samples in a MAP fit: as a rule, and in a large space
@@ -49,7 +50,8 @@ def updated_fit(
     if is_warm:
         latest = select(values, most)
         n_new = np.count_nonzero(latest >= last["n_samples"])
-        errors = last["errors"] + _errors(last, processes, rows[latest], values[latest], n_new)
+        before_refit = _condition(last, processes, rows[latest], values[latest])[0]
+        errors = last["errors"] + _errors(before_refit, n_new)
     else:
         state = _blank(processes)
     if not is_warm or n > 2 * last["n_samples"]:
@@ -58,47 +60,58 @@ def updated_fit(
     for before, size in pairwise([0, *sizes]):
         subset = rows[used[:size]], values[used[:size]]
         if before and not is_warm:
-            errors += _errors(state, processes, *subset, size - before)
+            errors += _errors(_condition(state, processes, *subset)[0], size - before)
         state = _fit_once(state, processes, *subset, rng)
     if not is_warm and n in CROSS_VALIDATED:
-        errors = _cross_validate(processes[state["chosen"]], rows[used], values[used], rng)
+        errors = _cross_validate(state, processes, rows[used], values[used], rng)
     if is_warm and not noisy and most < min(n, room):
         # A subset of a search's results looks rougher than the objective is. So keep the old
         # estimate if it explains the posterior's larger set of samples better.
         fuller = select(values, room)
         better = min(last, state, key=lambda t: _loss(t, processes, rows[fuller], values[fuller]))
         state = better | {"count": state["count"]}
-    return state | {"n_samples": n, "errors": errors[-N_ERRORS:]}
+    return state | {"n_samples": n, "errors": np.round(errors[-N_ERRORS:], 3).tolist()}
 
 
 def _blank(processes: list[Process]) -> dict[str, Any]:
     return {"count": 0, "chosen": 0, "estimates": [None] * len(processes)}
 
 
-def _errors(
-    state: dict[str, Any], processes: list[Process], rows: Rows, values: Values, n: int
-) -> list[float]:
-    """Return the standardised errors of the last `n` values, each given all before it."""
-    z = np.array(state["estimates"][state["chosen"]])
-    errors = processes[state["chosen"]].condition(rows, values, z)[0].whitened_targets
-    return [round(error, 3) for error in errors[len(errors) - n :].tolist()]
+def _errors(posterior: GaussianPosterior, n: int) -> list[float]:
+    """Return the standardised errors of the last `n` samples, each given all before it."""
+    return posterior.whitened_targets[len(posterior.targets) - n :].tolist()
 
 
 def _cross_validate(
-    process: Process, rows: Rows, values: Values, rng: np.random.Generator
+    state: dict[str, Any],
+    processes: list[Process],
+    rows: Rows,
+    values: Values,
+    rng: np.random.Generator,
 ) -> list[float]:
     """Return the errors of two folds of a quarter, each under a MAP fit to the other samples."""
-    errors, n_held = [], len(values) // 4
+    errors, n, chosen = [], len(values) // 4, [processes[state["chosen"]]]
     for _ in range(2):
-        state = _fit_once(_blank([process]), [process], rows[:-n_held], values[:-n_held], rng)
-        errors += _errors(state, [process], rows, values, n_held)
-        rows, values = np.roll(rows, n_held, axis=0), np.roll(values, n_held)
+        fitted = _fit_once(_blank(chosen), chosen, rows[:-n], values[:-n], rng)
+        fold = _condition(fitted, chosen, rows, values)[0]
+        final = _condition(state, processes, rows, values)[0]
+        # If the final fit is more confident than this one, that too is yet to be validated.
+        excess = max(1.0, float(np.mean(fold.deviations[-n:] / final.deviations[-n:])))
+        errors += [error * excess for error in _errors(fold, n)]
+        rows, values = np.roll(rows, n, axis=0), np.roll(values, n)
     return errors
+
+
+def _condition(
+    state: dict[str, Any], processes: list[Process], rows: Rows, values: Values
+) -> tuple[GaussianPosterior, Warp]:
+    z = np.array(state["estimates"][state["chosen"]])
+    return processes[state["chosen"]].condition(rows, values, z)
 
 
 def _loss(state: dict[str, Any], processes: list[Process], rows: Rows, values: Values) -> float:
     z = np.array(state["estimates"][state["chosen"]])
-    posterior, warp = processes[state["chosen"]].condition(rows, values, z)
+    posterior, warp = _condition(state, processes, rows, values)
     return posterior.negative_log_likelihood() - warp.log_jacobian + z @ z / 2
 
 

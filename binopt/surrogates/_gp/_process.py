@@ -229,6 +229,11 @@ class GaussianPosterior:
         result.whitened_targets = mean.astype(self._theta.dtype)
         return result
 
+    @property
+    def deviations(self) -> Values:
+        """The predictive standard deviation of each target, given those before it."""
+        return 1 / self._inverse.diagonal()
+
     def negative_log_likelihood(self) -> float:
         """Return the negative log marginal likelihood of one column, without its constant."""
         whitened, scales = self.whitened_targets.astype(float), self._inverse.diagonal()

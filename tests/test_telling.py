@@ -332,6 +332,23 @@ def test_a_blank_in_a_column_is_not_measured_yet_and_in_an_array_a_failure(metho
     np.testing.assert_array_equal(optimizer.yi[-3:], [3, np.nan, 2])
 
 
+def test_a_dict_of_pandas_columns_is_read_like_a_data_frame():
+    optimizer, table = unmodelled(2), runs([3, None, 2])
+    optimizer.tell(table, {"y": table["y"]})
+    assert optimizer.yi == [3, 2]
+    with pytest.raises(ValueError, match="different orders"):
+        optimizer.tell(table, {"y": table["y"].sort_values()})
+
+
+def test_a_masked_value_is_a_failure_and_not_the_number_under_its_mask():
+    optimizer = unmodelled()
+    optimizer.tell(optimizer.ask(2), np.ma.array([3.0, -999.0], mask=[False, True]))
+    optimizer.tell(optimizer.ask(), np.ma.masked_all(3).mean())
+    optimizer.tell(optimizer.ask(), {"y": 5, "field": np.ma.array([1, -999], mask=[False, True])})
+    np.testing.assert_array_equal(optimizer.yi, [3, np.nan, np.nan, 5])
+    np.testing.assert_array_equal(optimizer.get_result().outputs[-1]["field"], [1, np.nan])
+
+
 def test_a_pending_design_with_a_blank_stays_pending():
     optimizer = unmodelled()
     optimizer.tell(optimizer.ask(3), pd.Series([1, None, 2]))

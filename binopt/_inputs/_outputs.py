@@ -116,7 +116,9 @@ def _read_output(name: Any, value: Any) -> Any:
     if not isinstance(name, str) or not name:
         raise OutputError(f"The name of an output must be text, not {name!r}.")
     try:
-        array = np.array(value if isinstance(value, np.ndarray) else as_plain(value))
+        # A masked entry becomes None in a list; an array would expose the number under the mask.
+        is_array = isinstance(value, np.ndarray) and not np.ma.is_masked(value)
+        array = np.array(value if is_array else as_plain(value))
         if array.dtype == object:  # such as None, a fraction or a very large integer
             items = [math.nan if is_missing(item) else item for item in array.flat]
             plain = [float(item) if hasattr(item, "__float__") else item for item in items]

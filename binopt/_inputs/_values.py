@@ -47,6 +47,8 @@ def read_values(y: Any, n_designs: int) -> Values:
 
 def unmeasured(y: Any, n_designs: int) -> NDArray[np.bool_]:
     """Return which results are wholly blank in a pandas table, as in a partly filled sheet."""
+    if isinstance(y, Mapping) and y:
+        return np.all([unmeasured(column, n_designs) for column in y.values()], axis=0)
     if not (hasattr(y, "isna") and n_designs):
         return np.zeros(n_designs, dtype=bool)
     return np.asarray(np.reshape(np.asarray(y.isna()), (n_designs, -1)).all(axis=1))
@@ -54,6 +56,8 @@ def unmeasured(y: Any, n_designs: int) -> NDArray[np.bool_]:
 
 def check_same_order(y: Any, **others: Any) -> None:
     """Raise if pandas would pair `y` with one of `others` differently than their positions do."""
+    for column in y.values() if isinstance(y, Mapping) else ():
+        check_same_order(column, **others)
     for name, other in others.items():
         differ = hasattr(y, "loc") and hasattr(other, "loc") and not y.index.equals(other.index)
         if differ and Counter(y.index) == Counter(other.index):

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from binopt import BinaryActiveOptimizer, SpaceExhausted, minimize
+from binopt._study import Report, Study
 from binopt.constraints import Count, Linear
 from binopt.space import Categorical, Integer, Real
 
@@ -118,8 +119,31 @@ def test_a_table_may_hold_old_rows_outside_the_space_but_no_typing_errors(optimi
 def test_a_reader_without_a_rules_function_names_the_same_winner(tmp_path):
     make = partial(BinaryActiveOptimizer, storage=tmp_path / "run.db")
     make(2, constraints=[lambda x: x[0] == 1]).tell([[0, 1], [1, 0]], [0, 5])
-    study = type(make(2, storage=None).study_).open(tmp_path / "run.db")
+    study = Study.open(tmp_path / "run.db")
     assert (study.result().fun, list(study.result().excluded)) == (5, [0])
+    make(constraints=[lambda x: x[1] == 1]).check()
+    assert list(Study.open(tmp_path / "run.db").result().excluded) == [1]
+
+
+def test_a_live_optimizer_follows_other_processes_and_keeps_its_functions(tmp_path):
+    path = tmp_path / "run.db"
+    functions = {"constraints": [lambda x: x[0] == 1], "objective": lambda out: -out["a"]}
+    live = BinaryActiveOptimizer(4, storage=path, **functions)
+    live.tell(live.ask(), {"a": 1})
+    other = BinaryActiveOptimizer(storage=path, **functions)
+    other.set_params(limits={"a": (None, 5)}, noisy=True)
+    Study.open(path).record([Report({"a": 2}, row=np.array([1.0, 1, 1, 1]))])
+    live.tell(x := live.ask(), {"a": 9})
+    assert (x[0], live.yi, live.study_.is_noisy) == (1, [-1, -2, -9], True)
+    assert live.get_result().feasible.tolist() == [True, True, False]
+
+
+def test_an_edit_does_not_undo_that_of_another_process(tmp_path):
+    make = partial(BinaryActiveOptimizer, 2, storage=tmp_path / "run.db")
+    (stale := make(direction="minimize")).tell([0, 1], 1)
+    make().set_params(direction="maximize")
+    with pytest.raises(ValueError, match="another direction"):
+        stale.set_params(limits={"y": (0, 2)})
 
 
 def test_under_noise_the_leaders_are_repeated_once_little_else_is_worth_a_trial():

@@ -273,6 +273,33 @@ def test_a_table_that_each_run_of_a_script_tells_is_recorded_once(path, form, ca
     assert optimizer.yi[7:] == [5, 6, 6]
 
 
+def test_a_corrected_table_is_named_and_can_replace_the_first(path):
+    X, y = np.eye(6), np.array([0.1, 0.2, 850, 0.4, 0.5, 0.6])
+    Optimizer(6, storage=path).tell(X[:5], y[:5])
+    y[2] = 85
+    with pytest.raises(ValueError, match=r"row 2 differs from trial 2.*replace=True"):
+        Optimizer(storage=path).tell(X, y)
+    with pytest.raises(ValueError, match="row 2 differs"):
+        minimize(pytest.fail, 6, x0=X, y0=y, storage=path)
+    Optimizer(storage=path).tell(X, y, replace=True)
+    Optimizer(storage=path).tell(X, y.astype(np.float32))
+    assert Optimizer(storage=path).yi == y.tolist()
+
+
+def test_every_reader_names_one_winner_under_noise_though_the_model_has_no_cache(path):
+    class Drifting(LinearRegression):
+        n_fits = 0
+
+        def fit(self, X, y):
+            self.n_fits += 1
+            return super().fit(X, y + X[:, self.n_fits % 8])
+
+    options = {"surrogate": Drifting(), "solver": LOCAL, "storage": path}
+    result = binopt.minimize(sum, 8, n_calls=14, noisy=True, **options)
+    again = binopt.BinaryActiveOptimizer(**options).get_result()
+    np.testing.assert_array_equal(result.scores, again.scores)
+
+
 @pytest.mark.parametrize(
     ("file", "uri"),
     [

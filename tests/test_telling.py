@@ -368,6 +368,21 @@ def test_a_design_in_single_precision_is_the_one_that_was_asked_for(block, singl
     np.testing.assert_array_equal(optimizer.Xi, designs[:2])
 
 
+def test_repeats_in_single_precision_are_one_design():
+    optimizer = unmodelled(Real(0, 1, shape=2))
+    first, second = np.float32(optimizer.ask(2))
+    for x, y in [(first, 1), (first, 9), (second, 2), (second, 2)]:
+        optimizer.tell(x, y)
+    assert optimizer.get_result().fun == 2
+
+
+def test_a_row_with_a_blank_in_a_needed_column_is_not_measured_yet():
+    optimizer = unmodelled(objective="a", limits={"b": (0, 9)})
+    y = pd.DataFrame({"a": [1, None, 3, 4], "b": [1, 1, None, 1], "note": [1, 1, 1, None]})
+    optimizer.tell(np.eye(4), y)
+    assert optimizer.yi == [1, 4]
+
+
 def test_a_nearby_design_is_not_taken_for_the_pending_one():
     optimizer = unmodelled(Real(1e6, 1e6 + 0.05))
     x = optimizer.ask()

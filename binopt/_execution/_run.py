@@ -185,7 +185,7 @@ class Run:
         return "Evaluated every design."
 
     def _result(self, message: str = "Running.", use_model: bool = True) -> Result:
-        result = self._optimizer.summarize(use_model)
+        result = self._optimizer.summarize(use_model, is_interim=message == "Running.")
         earlier = None if self._durations else self._backlog.quickest_call()
         if not result.success:
             has_miss = result.nearest_miss is not None

@@ -54,12 +54,12 @@ def readable_outputs(y: Any) -> Outputs:
     return kept
 
 
-def same_outputs(first: Outputs | None, second: Outputs | None) -> bool:
-    """Tell whether two results agree to the 15 digits that spreadsheet programs keep."""
+def same_outputs(first: Outputs | None, second: Outputs | None, rtol: float = 1e-14) -> bool:
+    """Tell whether two results agree, to within a relative tolerance."""
     first, second = first or {}, second or {}
     return first.keys() == second.keys() and all(
         np.shape(value) == np.shape(second[name])
-        and np.allclose(value, second[name], rtol=1e-14, atol=0, equal_nan=True)
+        and np.allclose(value, second[name], rtol=rtol, atol=0, equal_nan=True)
         for name, value in first.items()
     )
 

@@ -45,10 +45,12 @@ def read_values(y: Any, n_designs: int) -> Values:
     return np.array([each["y"] for each in outputs])
 
 
-def unmeasured(y: Any, n_designs: int) -> NDArray[np.bool_]:
-    """Return which results are wholly blank in a pandas table, as in a partly filled sheet."""
-    if isinstance(y, Mapping) and y:
-        return np.all([unmeasured(column, n_designs) for column in y.values()], axis=0)
+def unmeasured(y: Any, n_designs: int, needed: Collection[Any] = ()) -> NDArray[np.bool_]:
+    """Return which rows of a pandas table are blank in all columns, or in one that is `needed`."""
+    if (isinstance(y, Mapping) or hasattr(y, "columns")) and len(names := list(y)):
+        blanks = np.array([unmeasured(y[name], n_designs) for name in names])
+        is_needed = [name in needed for name in names]
+        return np.asarray(blanks.all(axis=0) | blanks[is_needed].any(axis=0))
     if not (hasattr(y, "isna") and n_designs):
         return np.zeros(n_designs, dtype=bool)
     return np.asarray(np.reshape(np.asarray(y.isna()), (n_designs, -1)).all(axis=1))

@@ -17,8 +17,7 @@ from sklearn.utils import check_scalar
 from binopt._inputs import infer_space, read_designs
 from binopt._models import Data, Fits, estimates, in_user_units
 from binopt._optimizer._parameters import (
-    GOAL,
-    SPACE,
+    STORED,
     Default,
     described_method,
     edit_study,
@@ -27,7 +26,7 @@ from binopt._optimizer._parameters import (
 )
 from binopt._optimizer._reports import NOT_GIVEN, identify, new_columns, read_reports
 from binopt._strategies import Planner
-from binopt._study import Report, Result, Study, StudyFile, Trial, check_choice
+from binopt._study import IfTold, Result, Study, StudyFile, Trial, check_choice
 from binopt.space import Design, Rows, Seed, Space, SpaceLike
 
 MAX_BATCH = 10_000
@@ -211,16 +210,16 @@ class BinaryActiveOptimizer(BaseEstimator):
         if y is NOT_GIVEN:
             raise TypeError("tell needs a value: tell(x, y) or tell(y=y, trial=number).")
         study = self.study_
-        reports: Sequence[Report] = read_reports(study, x, y, trial, info)
-        if study.path and trial is None and not replace and len(reports) > 1:
-            reports = read_reports(self._current(), x, y, trial, info)
-            reports = study.without_known(reports)
-        study.record(reports, "replace" if replace else "refuse", columns=new_columns(study, x))
+        reports = read_reports(study, x, y, trial, info)
+        is_table = study.path is not None and trial is None and len(reports) > 1
+        if_told: IfTold = "replace" if replace else "refuse"
+        study.record(reports, if_told, columns=new_columns(study, x), may_be_known=is_table)
 
     def tell_known(self, x: Any, y: Any) -> None:
         """Do as `tell`, but leave out every result that the study already has."""
         study = self.study_
-        study.record(read_reports(study, x, y), skip_known=True, columns=new_columns(study, x))
+        reports, columns = read_reports(study, x, y), new_columns(study, x)
+        study.record(reports, skip_known=True, columns=columns, may_be_known=True)
 
     def cancel(self, x: Any = NOT_GIVEN, *, trial: ArrayLike | None = None) -> None:
         """Withdraw pending designs, by design or by number. They may be asked for again."""
@@ -299,12 +298,18 @@ class BinaryActiveOptimizer(BaseEstimator):
             )
         return result
 
-    def summarize(self, use_model: bool = True) -> Result:
-        """Do as `get_result`, but also without a winner, and without reading the store again."""
+    def summarize(self, use_model: bool = True, is_interim: bool = False) -> Result:
+        """Do as `get_result`, but also without a winner, and without reading the store again.
+
+        Under noise, a stored study's estimates come from a model that is made from the file alone,
+        so every reader names the same winner. An interim result saves that fit.
+        """
         study, scores = self.study_, None
         if use_model and study.needs_model:
-            data = Data.of(study)
-            pairs = zip(self.fit_models().objectives, data.losses.T, strict=True)
+            data, planner = Data.of(study), self._planner()
+            if study.path and not is_interim:
+                planner = make_planner(self.get_params(deep=False), study, noisy=True)
+            pairs = zip(planner.models.fitted(data).objectives, data.losses.T, strict=True)
             columns = [estimates(fit.predict(data.rows), y, data.repeats) for fit, y in pairs]
             scores = study.goal.signs * np.column_stack(columns)
         result = study.result(scores)
@@ -341,7 +346,7 @@ class BinaryActiveOptimizer(BaseEstimator):
             edit_study(study, old, new, changed)
         else:
             is_same_file = self.storage is not None and new["storage"] == self.storage
-            if is_same_file and changed & (SPACE | GOAL) and not StudyFile(new["storage"]).is_blank:
+            if is_same_file and changed & STORED and not StudyFile(new["storage"]).is_blank:
                 edit_study(Study.open(new["storage"]), old, new, changed)
             study = None  # it is opened anew
         self.__dict__.update(new, _study=study, _planners=None)

@@ -16,6 +16,7 @@ from binopt.space import Space, as_space
 
 METHOD = list(Method._fields)
 SPACE, GOAL = {"space", "constraints"}, {"objective", "direction", "limits"}
+STORED = {*METHOD, *SPACE, *GOAL}  # the parameters that a study's file holds
 Parameters = Mapping[str, Any]
 
 
@@ -58,11 +59,11 @@ def edit_study(study: Study, old: Parameters, new: Parameters, changed: set[str]
         space = _changed_space(old, new, changed, study.space)
     elif study.path:
         study.check_space(_resumed_space(new, study.space))
-    given = passed(new, GOAL) | {name: new[name] for name in changed & GOAL}
+    unchanged = passed(new, GOAL - changed)
+    if study.path:
+        study.check_goal(_changed_goal(study.goal, unchanged))
     if changed & GOAL:
-        goal = _changed_goal(study.goal, given)
-    elif study.path:
-        study.check_goal(_changed_goal(study.goal, given))
+        goal = _changed_goal(study.goal, unchanged | {name: new[name] for name in changed & GOAL})
     kept = {name: part for name, part in study.method.items() if name not in changed}
     if study.path:  # wrong parameters must not become the study's
         Planner(_method(new, kept), space or study.space, goal or study.goal, 0)

@@ -44,15 +44,20 @@ def read_reports(study: Study, x: Any, y: Any, trial: Any = None, info: Any = No
         raise ValueError(f"Got {n} designs but {len(info)} entries of info.")
     blanks: list[Any] = [None] * n
     reports = map(Report, results, numbers or blanks, blanks if rows is None else rows, info)
-    return list(compress(reports, ~unmeasured(y, n)))
+    needed = list(y) if _are_objectives(y, study) else study.goal.needs
+    return list(compress(reports, ~unmeasured(y, n, needed)))
 
 
 def _results(study: Study, y: Any, n: int) -> list[Any]:
-    goal = study.goal
-    if hasattr(y, "columns") and goal.objective is None and set(y.columns).isdisjoint(goal.needs):
-        y = y.to_numpy()  # the columns are the objectives, whatever they are called
+    y = y.to_numpy() if _are_objectives(y, study) else y
     scalars = [name for name, (shape, _) in study.output_shapes.items() if not shape]
-    return split_results(y, n, [*goal.needs, *scalars])
+    return split_results(y, n, [*study.goal.needs, *scalars])
+
+
+def _are_objectives(y: Any, study: Study) -> bool:
+    """Tell whether the columns of a data frame are the objectives, whatever they are called."""
+    goal = study.goal
+    return hasattr(y, "columns") and goal.objective is None and set(y).isdisjoint(goal.needs)
 
 
 def new_columns(study: Study, x: Any) -> list[Any] | None:

@@ -14,6 +14,7 @@ from ._result import facts_of as facts_of
 from ._result import near_optimal_places as near_optimal_places
 from ._settings import check_choice as check_choice
 from ._study import Study as Study
+from ._telling import IfTold as IfTold
 from ._text import as_line as as_line
 from ._text import facts_table as facts_table
 from ._trial import STATES as STATES

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from binopt._study._trial import Trial
-from binopt.space import Rows, Space
+from binopt.space import Real, Rows, Space
 
 SINGLE_PRECISION_GAP = 1e-4  # of a range; in a very narrow one, float32 merges distant values
 
@@ -35,9 +36,11 @@ def undo_rounding(rows: Rows, known: Sequence[Trial], space: Space) -> Rows:
     """Return `rows`, with each that equals a `known` design in single precision replaced by it."""
     if space.size < np.inf or not known:
         return rows
-    keys = {trial.key for trial in known}
-    if not (unknown := [i for i, key in enumerate(space.keys(rows)) if key not in keys]):
+    # The search takes a pass over all trials, so it is made only for rows that may need it.
+    if not (is_single := _has_single_precision(rows, space)).any():
         return rows
+    keys = {trial.key for trial in known}
+    unknown = [i for i, key in enumerate(space.keys(rows)) if is_single[i] and key not in keys]
 
     def rounded(rows: Rows) -> list[bytes]:
         with np.errstate(over="ignore"):
@@ -49,3 +52,15 @@ def undo_rounding(rows: Rows, known: Sequence[Trial], space: Space) -> Rows:
         if key in originals and np.abs(originals[key] - rows[index]).max() < SINGLE_PRECISION_GAP:
             rows[index] = originals[key]
     return rows
+
+
+def _has_single_precision(rows: Rows, space: Space) -> NDArray[np.bool_]:
+    """Return whether each row has a block of reals that rounding to float32 would not change."""
+    found = np.zeros(len(rows), dtype=bool)
+    for block, columns in zip(space.blocks, space.slices, strict=True):
+        if isinstance(block, Real):
+            levels = block.decode(rows[:, columns])
+            with np.errstate(over="ignore"):
+                rounded = levels.astype(np.float32).astype(float)
+            found |= (block.decode(block.encode(rounded)) == levels).all(axis=1)
+    return found

@@ -130,8 +130,10 @@ class Store(History):
         assert self.file is not None
         if tables.note("id") != self.notes["id"]:
             raise ValueError(f"{self.file.name} has been replaced by another study.")
-        if tables.note("edits", required=False) != self.notes["edits"]:
-            self._follow_edit(_read_notes(tables))
+        own = self.space, self.goal
+        if is_edited := tables.note("edits", required=False) != self.notes["edits"]:
+            space, goal = _stored_settings(notes := _read_notes(tables))
+            self._recode(space, goal=goal, notes=notes)
         if records := tables.entries(len(self.log)):
             if tables.version < FORMAT:
                 records = from_format_1(records, _stored_space(self.notes))
@@ -139,11 +141,19 @@ class Store(History):
             self._widen(list(designs.values()))
             self.notes["columns"] = tables.note("columns", required=False)
             self.log += from_records(records, designs, self.trials, self.space)
+        if is_edited:
+            self._keep_functions(*own)
 
-    def _follow_edit(self, notes: dict[str, Any]) -> None:
-        """Go on with the space and the goal that another process has set."""
-        space, goal = _stored_settings(notes)
-        self._recode(space, goal=goal, notes=notes)
+    def _keep_functions(self, space: Space, goal: Goal) -> None:
+        """After another process's edit, go on with those of our functions that still apply."""
+        with suppress(ValueError):
+            functions = [each for each in space.constraints if callable(each)]
+            others = {"canonical": space.canonical, "repair": space.repair_function}
+            self.check_space(merged := Space(self.space, constraints=functions, **others))
+            self._recode(merged)
+        with suppress(ValueError):
+            self.check_goal(kept := Goal(goal.objective, self.goal.direction, self.goal.limits))
+            self.goal = kept
 
 
 def _read_notes(tables: Transaction) -> dict[str, Any]:

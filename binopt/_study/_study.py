@@ -44,7 +44,7 @@ class Study(Store):
 
     def __init__(self, space: Space, goal: Goal) -> None:
         super().__init__(space, goal)
-        self._matched: set[int] = set()  # the trials that `without_known` must not match again
+        self._matched: set[int] = set()  # the trials that this process has told, or told again
 
     @property
     def description(self) -> dict[str, Any]:
@@ -112,14 +112,19 @@ class Study(Store):
         """Give a stored study its Python functions, in a space and a goal that must be its own."""
 
         def plan() -> list[Trial]:
-            waiting = [trial for trial in self.trials if trial.state == "unusable"]
-            return changed(waiting, rescored(waiting, goal, self.output_shapes))
+            return changed(self.trials, with_broken_rules(self.trials, self.space))
 
         self.check_space(space)
         self.check_goal(goal)
         self._recode(space, goal=goal)
-        if self._now.n_unusable and not self.functions:  # some were told without the function
+        self._score_waiting(0)
+        if functions_in(self.description) and plan():  # so that readers without them agree
             self._commit(plan)
+
+    def refresh(self) -> None:
+        n_seen = len(self.log)
+        super().refresh()
+        self._score_waiting(n_seen)
 
     def edit(
         self, space: Space | None = None, goal: Goal | None = None, method: Any = None
@@ -175,7 +180,7 @@ class Study(Store):
         space = self.space
 
         def plan() -> list[Trial]:
-            designs, new = self._as_asked(rows, space, []), []
+            designs, new = self._designs_of(rows, space), []
             earlier = Counter(trial.key for trial in self.trials if trial.state != "cancelled")
             for design in designs:
                 earlier[design.key] -= 1
@@ -190,7 +195,7 @@ class Study(Store):
         space = self.space
 
         def plan() -> list[Trial]:
-            designs = [] if rows is None else self._as_asked(rows, space, [])
+            designs = [] if rows is None else self._designs_of(rows, space)
             if numbers is None:
                 found = [self._now.pending_by_key.get(design.key) for design in designs]
                 if None in found:
@@ -225,10 +230,12 @@ class Study(Store):
         skip_known: bool = False,
         columns: list[Any] | None = None,
         keep_unusable: bool = False,
+        may_be_known: bool = False,
     ) -> list[Trial]:
         """Record all the results or none, and return the trials that changed.
 
-        With `skip_known`, reporting the same results a second time adds nothing.
+        With `skip_known`, reporting the same results a second time adds nothing. With
+        `may_be_known`, that holds only for a table that an earlier process has told.
 
         Raises
         ------
@@ -237,15 +244,21 @@ class Study(Store):
         """
         space = self.space
         reports, unreadable = _with_outputs(reports)
+        known: dict[int, Trial] = {}
 
         def plan() -> list[Trial]:
             numbers = [report.number for report in reports if report.number is not None]
             by_numbers(self.trials, numbers)
-            designs = self._reported(reports, space, skip_known or if_told == "replace")
+            designs = self._reported(reports, space)
             pairs = zip(reports, designs, strict=True)
             numbered = [design for each, design in pairs if each.number is not None]
             check_designs([self.trials[number] for number in numbers], numbered)
-            told = Telling(self.log, self._now, if_told).entries(reports, designs, skip_known)
+            matcher = Telling(self.log, self._now, if_told)
+            known.clear()
+            known.update(
+                matcher.known_table(reports, designs, self._matched) if may_be_known else {}
+            )
+            told = matcher.entries(reports, designs, skip_known, known)
             shapes = dict(self.output_shapes)
             for index, trial in told.items():
                 error = unreadable.get(index)
@@ -257,26 +270,16 @@ class Study(Store):
             return with_broken_rules(list(told.values()), self.space)
 
         entries = self._commit(plan, columns=columns)
-        self._matched.update(entry.number for entry in entries)
+        self._matched.update(trial.number for trial in [*entries, *known.values()])
+        if known and not skip_known:
+            logger.warning(
+                "The study already has %d of these %d results.", len(known), len(reports)
+            )
         _log_excluded([entry for entry in entries if entry.broken_rule])
-        for entry in entries if keep_unusable else ():
+        for entry in entries if keep_unusable and not self.goal.absent_functions else ():
             if entry.state == "unusable":
                 raise OutputError(f"{entry.error} The result is kept as trial {entry.number}.")
         return entries
-
-    def without_known(self, reports: Sequence[Report]) -> Sequence[Report]:
-        """Leave out the rows of a table that another process, or an earlier one, has recorded.
-
-        One design with a known value may well be a real repeat, so it takes two to show that a
-        table has been told before.
-        """
-        designs, (read, _) = self._reported(reports, self.space, True), _with_outputs(reports)
-        known = Telling(self.log, self._now, "add").known(read, designs, self._matched)
-        if len({trial.key for trial in known.values()} - self._now.pending_by_key.keys()) < 2:
-            return reports
-        self._matched.update(trial.number for trial in known.values())
-        logger.warning("The study already has %d of these %d results.", len(known), len(reports))
-        return [report for index, report in enumerate(reports) if index not in known]
 
     @contextmanager
     def running(self) -> Iterator[int]:
@@ -324,6 +327,17 @@ class Study(Store):
 
         return self._commit(plan)
 
+    def _score_waiting(self, start: int) -> None:
+        """Score what was told without the objective's function, from log entry `start` on."""
+        numbers = sorted({entry.number for entry in self.log[start:] if entry.state == "unusable"})
+
+        def plan() -> list[Trial]:
+            trials = by_numbers(self.trials, numbers)
+            return changed(trials, rescored(trials, self.goal, self.output_shapes))
+
+        if numbers and not self.goal.absent_functions and plan():
+            self._commit(plan)
+
     def _edited(self, space: Space, goal: Goal) -> tuple[dict[str, Any], list[Trial]]:
         """Return the attributes of the changed study, and the entries that the change adds."""
         check_same_entries(self.space, space)
@@ -337,20 +351,16 @@ class Study(Store):
         entries = changed(before, after)
         return {"space": space, "goal": goal, "log": log + entries}, entries
 
-    def _as_asked(self, rows: Rows, space: Space, known: Sequence[Trial]) -> list[Trial]:
-        """Return rows of `space` as designs, undoing the rounding of pending or `known` ones."""
+    def _designs_of(self, rows: Rows, space: Space) -> list[Trial]:
+        """Return rows of `space` as designs. One that is a trial's in single precision is that."""
         if space is not self.space:  # another process has changed it
             rows = self.rows_of(space.values_of(rows))
-        return new_trials(undo_rounding(rows, [*known, *self.pending], self.space), self.space)
+        return new_trials(undo_rounding(rows, self.trials, self.space), self.space)
 
-    def _reported(
-        self, reports: Sequence[Report], space: Space, may_be_known: bool
-    ) -> list[Trial | None]:
+    def _reported(self, reports: Sequence[Report], space: Space) -> list[Trial | None]:
         """Return the design of each report that has one."""
         rows = np.array([report.row for report in reports if report.row is not None])
-        numbered = [self.trials[report.number] for report in reports if report.number is not None]
-        known = self.trials if may_be_known else numbered
-        given = iter(self._as_asked(rows, space, known) if len(rows) else [])
+        given = iter(self._designs_of(rows, space) if len(rows) else [])
         return [None if report.row is None else next(given) for report in reports]
 
     def _started(self, designs: list[Trial], run: int | None) -> list[Trial]:

@@ -14,6 +14,8 @@ from binopt._study._trial import Report, Trial
 
 # What to do with a result for a trial that has one. Without a trial number, "refuse" is "add".
 IfTold = Literal["refuse", "replace", "add"]
+SHEET_TOLERANCE = 1e-14  # spreadsheet programs keep 15 digits
+TABLE_TOLERANCE = 1e-5  # a program may round a table, or keep it in single precision
 
 
 class Telling:
@@ -27,21 +29,41 @@ class Telling:
         self._used: set[int] = set()  # the trials that a report has been matched to
         self._n_trials = len(now.trials)
 
-    def known(
-        self, reports: Sequence[Report], designs: Sequence[Trial | None], used: set[int]
+    def known_table(
+        self, reports: Sequence[Report], designs: Sequence[Trial | None], own: set[int]
     ) -> dict[int, Trial]:
-        """Return the trial that a report repeats, by index. None is `used`, or matched twice."""
-        self._used |= used | {report.number for report in reports if report.number is not None}
-        matches = enumerate(map(self._find_known, reports, designs))
-        return {index: trial for index, trial in matches if trial is not None}
+        """Return the trial of each row that has been told before, but not among `own`, by index.
+
+        One design with a known value may well be a real repeat, so it takes two to show that a
+        table has been told before. Another value for one of its designs is then a correction.
+        """
+        self._used, pending = set(own), self._now.pending_by_key
+        known = self._known(reports, designs, TABLE_TOLERANCE)
+        if len({trial.key for trial in known.values()} - pending.keys()) < 2:
+            self._used, known = set(), {}
+        for index, design in enumerate(designs if known and self._if_told != "replace" else ()):
+            if index in known or design is None or design.key in pending:
+                continue
+            if earlier := [trial for trial in self._unused_results(design) if trial.is_told]:
+                raise ValueError(
+                    f"This table has been told before, but its row {index} differs from trial "
+                    f"{earlier[0].number}, which has {earlier[0].value}. To correct that, call "
+                    "tell with replace=True. If it is a further measurement, tell it on its own."
+                )
+        return known
 
     def entries(
-        self, reports: Sequence[Report], designs: Sequence[Trial | None], skip_known: bool
+        self,
+        reports: Sequence[Report],
+        designs: Sequence[Trial | None],
+        skip_known: bool,
+        known: dict[int, Trial],
     ) -> dict[int, Trial]:
         """Return the trial that each new report changes, by index, as yet without a score."""
         self._used |= {report.number for report in reports if report.number is not None}
         # Known results are matched first, so that none of their trials is taken for a correction.
-        known = self.known(reports, designs, set()) if skip_known else {}
+        if skip_known and not known:
+            known = self._known(reports, designs, SHEET_TOLERANCE)
         entries = {}
         for index, (report, design) in enumerate(zip(reports, designs, strict=True)):
             if index in known:
@@ -50,18 +72,24 @@ class Telling:
                 trial = self._by_number(self._now.trials[report.number])
             else:
                 assert design is not None
-                trial = self._by_design(design, index, skip_known)
+                trial = self._by_design(design, index, skip_known or bool(known))
             self._used.add(trial.number)
             entries[index] = _with_report(trial, report)
         return entries
 
-    def _find_known(self, report: Report, design: Trial | None) -> Trial | None:
+    def _known(
+        self, reports: Sequence[Report], designs: Sequence[Trial | None], rtol: float
+    ) -> dict[int, Trial]:
+        matches = (self._find_known(*pair, rtol) for pair in zip(reports, designs, strict=True))
+        return {index: trial for index, trial in enumerate(matches) if trial is not None}
+
+    def _find_known(self, report: Report, design: Trial | None, rtol: float) -> Trial | None:
         if report.number is not None:
             trial = self._now.trials[report.number]
-            return trial if trial.has_result and self._has_had(trial, report.y) else None
+            return trial if trial.has_result and self._has_had(trial, report.y, rtol) else None
         assert design is not None
         for trial in self._unused_results(design):
-            if self._has_had(trial, report.y):
+            if self._has_had(trial, report.y, rtol):
                 self._used.add(trial.number)
                 return trial
         return None
@@ -96,10 +124,10 @@ class Telling:
         self._n_trials += 1
         return Trial(self._n_trials - 1, design.row, design.key, design.class_key)
 
-    def _has_had(self, trial: Trial, outputs: Outputs | None) -> bool:
+    def _has_had(self, trial: Trial, outputs: Outputs | None, rtol: float) -> bool:
         """Tell whether a result is the trial's, or unless replacing, one that was corrected."""
         known = [trial.outputs] if self._if_told == "replace" else self._past_outputs[trial.number]
-        return any(same_outputs(outputs, other) for other in known)
+        return any(same_outputs(outputs, other, rtol) for other in known)
 
     @cached_property
     def _results_by_key(self) -> dict[bytes, list[Trial]]:

@@ -1,8 +1,9 @@
 """Measure the search under fabrication rules, and write the tables of docs/fabrication.md.
 
-    OMP_NUM_THREADS=1 python benchmarks/fabrication.py [default] [outputs] [annealing] [speed]
+    OMP_NUM_THREADS=1 python benchmarks/fabrication.py [default] [outputs] [annealing] [speed] [NAME ...]
 
-Every proposal is checked against the rules with SciPy, apart from binopt's own code.
+Without arguments it measures everything. Every proposal is checked against the rules with SciPy,
+independently of binopt's own code.
 """
 
 import json
@@ -26,8 +27,8 @@ SEEDS = range(10)  # constants were chosen on seeds from 100 up
 SIX_PORTS = [Mirror(1), MinFeature(2), Connected(1)]
 PROBLEMS = {  # the rules, and the budgets B
     "six-ports": (SIX_PORTS, [50, 200]),
-    "demux": ([MinFeature(2)], [50, 100, 200]),
-    "deflector-1000-60": ([MinFeature(3, periodic=True)], [50, 100]),
+    "demux": ([MinFeature(2)], [50, 100]),
+    "deflector-1000-60": ([MinFeature(3, periodic=True)], [100]),
     "splitter": ([MinFeature(2, periodic=True)], [50, 100]),  # not run before the final measurement
 }
 LONGEST_SIDES = 1, 2  # of the annealer's rectangles, in features; the better median counts
@@ -117,7 +118,7 @@ def annealing(name):
 
 
 def speed(side):
-    """Return the mean milliseconds of asks 31 to 100, on the function of six-ports at this size."""
+    """Return the mean milliseconds of asks 31 to 60, on the function of six-ports at this size."""
 
     def function(x):
         phases = np.pi * x * 1550 / np.arange(1450, 1651, 20)[:, None, None]
@@ -128,7 +129,7 @@ def speed(side):
     found = {}
     for label, rules in ("none", []), ("three", SIX_PORTS), ("four", [*SIX_PORTS, half]):
         space = Space(Binary((side, side)), constraints=rules)
-        found[label] = 1000 * np.mean(optimize(function, space, 100, 0)[1][30:])
+        found[label] = 1000 * np.mean(optimize(function, space, 60, 0)[1][30:])
     return found
 
 
@@ -164,9 +165,10 @@ PARTS = {
 
 if __name__ == "__main__":
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    for part in sys.argv[1:] or PARTS:
+    names = set(sys.argv[1:]) - set(PARTS)
+    for part in [each for each in sys.argv[1:] if each in PARTS] or PARTS:
         measure, cases = PARTS[part]
-        for case in cases:
+        for case in [each for each in cases if str(each) in names or not names]:
             results.setdefault(part, {})[str(case)] = measure(case)
             RESULTS.write_text(json.dumps(results, indent=1) + "\n")
     renew(ROOT / "docs/fabrication.md", tables(results))

@@ -1,12 +1,13 @@
 """The told trials as models and strategies see them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from binopt._inputs import Outputs
 from binopt._study import Goal, Study, Trial
 from binopt.space import Rows, Space, Values
 
@@ -21,6 +22,8 @@ class Quantity(NamedTuple):
     losses: Values
     low: float = -np.inf  # the limits on the losses
     high: float = np.inf
+    function: Callable[[Outputs], Any] | None = None  # of the outputs, if that gives the losses
+    sign: int = 1  # by which its value is multiplied
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,13 @@ class Data:
 
     @property
     def objectives(self) -> list[Quantity]:
-        columns = zip(self.goal.names, self.goal.signs, self.losses.T, strict=True)
-        return [Quantity(quantity_key(name, sign), losses) for name, sign, losses in columns]
+        goal = self.goal
+        functions = [each if callable(each) else None for each in goal.objectives]
+        columns = zip(goal.names, goal.signs, self.losses.T, functions, strict=True)
+        return [
+            Quantity(quantity_key(name, sign), losses, function=function, sign=sign)
+            for name, sign, losses, function in columns
+        ]
 
     @property
     def failed(self) -> NDArray[np.bool_]:

@@ -1,13 +1,15 @@
 """The models of a study: fitted to its data, and only when that has changed."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from binopt._models._data import Data, quantity_key
+from binopt._models._composite import CompositeFit, CompositeModel
+from binopt._models._data import Data, Quantity, quantity_key
+from binopt._models._outputs import OutputFit, OutputModel
 from binopt._models._regressor import Fit, RegressorModel
 from binopt.space import Rows, Values
 
@@ -23,6 +25,7 @@ class Fits:
     failures: Fit | None  # of 1 for a failure and 0 for a success
     by_key: dict[str, Fit]
     revision: int
+    outputs: dict[str, OutputFit] = field(default_factory=dict)  # made when they are asked for
 
     @property
     def objective(self) -> Fit:
@@ -36,15 +39,19 @@ class Models:
     copy replaces the original only if designs are then asked for on the same data.
 
     With `models_failures`, failures have a model of their own. Otherwise each counts as worse
-    than every value.
+    than every value. With `composes`, an objective that is a function is also learnt through the
+    outputs that it reads, if the surrogate is Bayesian or a network.
     """
 
-    def __init__(self, template: RegressorModel, models_failures: bool) -> None:
+    def __init__(
+        self, template: RegressorModel, models_failures: bool, composes: bool = False
+    ) -> None:
         self._template, self._models_failures = template, models_failures
-        self._models: dict[str, RegressorModel] = {}
+        self._composes = composes and (template.is_bayesian or template.takes_many_outputs)
+        self._models: dict[str, Any] = {}  # each a `RegressorModel` or a `CompositeModel`
         self._stored: dict[str, Any] = {}  # caches for the models that are not made yet
         self._n_corrections = 0
-        self._latest: tuple[Fits, dict[str, RegressorModel]] | None = None
+        self._latest: tuple[Fits, dict[str, Any]] | None = None
 
     def fitted(self, data: Data, *, keep: bool = False) -> Fits:
         """Return the fits to `data`. With `keep`, later fits warm-start from them."""
@@ -61,7 +68,10 @@ class Models:
         return self._latest[0]
 
     def predict_output(self, data: Data, name: str, rows: Rows, return_std: bool) -> Any:
-        """Predict an output that is one real number, fitting a model to it if it has none."""
+        """Predict an output in its shape, fitting a model to it if it has none."""
+        values = [(trial.outputs or {}).get(name) for trial in data.told]
+        if any(isinstance(value, np.ndarray | complex) for value in values):
+            return self._output_fit(data, name).predict(rows, name, return_std)
         fits = self.fitted(data).by_key
         is_function = any(map(callable, data.goal.objectives)) and name in data.goal.names
         sign = -1 if quantity_key(name, -1) in fits and not is_function else 1
@@ -84,7 +94,25 @@ class Models:
             self._n_corrections = cache["n_corrections"]
             self._stored = {key: each for key, each in cache.items() if isinstance(each, dict)}
 
-    def _fit(self, models: dict[str, RegressorModel], stored: dict[str, Any], data: Data) -> Fits:
+    def _output_fit(self, data: Data, name: str) -> OutputFit:
+        """Return the fit to an output that an objective has, or else one to that output alone."""
+        fits = self.fitted(data)
+        for fit in fits.objectives:
+            if isinstance(fit, CompositeFit) and name in fit.composition.fit.columns.places:
+                return fit.composition.fit
+        if name not in fits.outputs:
+            trials = [trial.outputs or {} for trial in data.told]
+            used = [i for i, each in enumerate(trials) if np.isfinite(each.get(name, np.nan)).any()]
+            if not used:
+                raise NotFittedError(f"No trial has a finite value of the output {name!r}.")
+            losses = np.nan_to_num(data.losses[used, 0], nan=np.inf)
+            model = OutputModel(self._template, data.space)
+            fits.outputs[name] = model.fit(
+                data.rows[used], [trials[i] for i in used], losses, [name]
+            )
+        return fits.outputs[name]
+
+    def _fit(self, models: dict[str, Any], stored: dict[str, Any], data: Data) -> Fits:
         def model_of(key: str) -> RegressorModel:
             if key not in models:
                 models[key] = self._template.unfitted(noisy=key == FAILURES)
@@ -92,9 +120,17 @@ class Models:
                     models[key].restore(stored[key])
             return models[key]
 
+        def fit_to(quantity: Quantity) -> Fit:
+            if not (quantity.function and self._composes):
+                return model_of(quantity.key).fit(data.rows, quantity.losses, ~apart)
+            if (key := f"outputs of {quantity.key}") not in models:
+                models[key] = CompositeModel(model_of(quantity.key))
+                models[key].restore(stored.get(key, {}))
+            return models[key].fit(data, quantity, ~apart)
+
         apart = data.failed & self._models_failures
-        losses = {each.key: each.losses for each in data.limits + data.objectives}
-        fits = {key: model_of(key).fit(data.rows, each, ~apart) for key, each in losses.items()}
+        quantities = {each.key: each for each in data.limits + data.objectives}
+        fits = {key: fit_to(each) for key, each in quantities.items()}
         return Fits(
             [fits[each.key] for each in data.objectives],
             [fits[each.key] for each in data.limits],

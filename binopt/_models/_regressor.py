@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from binopt._models._posteriors import RegressorPosterior, TransformedPosterior
 from binopt._models._targets import Targets
@@ -63,6 +64,12 @@ class RegressorModel:
         if isinstance(self._last, SurrogateMixin):
             return self._last.gives_std
         return "return_std" in inspect.signature(self._last.predict).parameters
+
+    @property
+    def takes_many_outputs(self) -> bool:
+        """Whether the regressor is one of our own that fits many columns at once: a network."""
+        is_own = isinstance(self.regressor, SurrogateMixin)
+        return is_own and get_tags(self.regressor).target_tags.multi_output
 
     def unfitted(self, *, noisy: bool = False) -> Self:
         """Return a copy without any warm start. With `noisy`, the regressor expects noise."""

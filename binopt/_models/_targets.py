@@ -1,5 +1,7 @@
 """The increasing map between the user's values and the targets that a surrogate is fitted to."""
 
+from typing import Any
+
 import numpy as np
 
 from binopt._study import OUTLIER_GAP, median_deviation, relative_gaps
@@ -29,17 +31,15 @@ class Targets:
         self._offset, self._scale = warped.mean(), warped.std() or 1.0
         self.values: Values = (warped - self._offset) / self._scale
 
-    def transform(self, value: float) -> float:
-        """Return the target that any finite value would have."""
-        inside = np.clip(value / 4, self._quarters[0], self._quarters[-1])
-        height = (
-            np.interp(inside, self._quarters, self._heights) + (value / 4 - inside) / self._unit
-        )
-        if self._log_scale and height > 0:
-            height = np.log1p(height / self._log_scale)
-        elif self._log_scale:
-            height /= self._log_scale  # the logarithm's tangent, which is defined for any value
-        return float((height - self._offset) / self._scale)
+    def transform(self, values: Any) -> Any:
+        """Return the target that any finite value would have, or an array of them."""
+        inside = np.clip(values / 4, self._quarters[0], self._quarters[-1])
+        beyond = (values / 4 - inside) / self._unit
+        heights = np.interp(inside, self._quarters, self._heights) + beyond
+        if self._log_scale:  # below 0 it is the logarithm's tangent, which is defined for any value
+            ratios = heights / self._log_scale
+            heights = np.log1p(np.maximum(ratios, 0)) + np.minimum(ratios, 0)
+        return (heights - self._offset) / self._scale
 
     def invert(self, targets: Values) -> Values:
         """Return the values that `targets` stand for."""

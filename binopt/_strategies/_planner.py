@@ -50,7 +50,9 @@ class Planner:
         )
         self._minimizer = Minimizer(self.solver, method.on_duplicate == "next_best")
         self._is_bayesian = model.is_bayesian and self._acquisition != "mean"
-        self.models = Models(model, self._is_bayesian and self._acquisition == "ei")
+        self.models = Models(
+            model, self._is_bayesian and self._acquisition == "ei", self._acquisition != "mean"
+        )
 
         is_auto = method.n_initial_points == "auto"
         self._first = FirstDesigns(patterns=self._is_bayesian and is_auto)

@@ -13,6 +13,7 @@ from ._gp._terms._residual import Residual as Residual
 from ._gp._terms._spectrum import Spectrum as Spectrum
 from ._gp._terms._windows import Windows as Windows
 from ._mlp import MLPRegressor as MLPRegressor
+from ._multi._process import MultiOutputProcess as MultiOutputProcess
 from ._protocols import BayesianRegressor as BayesianRegressor
 from ._protocols import Posterior as Posterior
 from ._protocols import SurrogateMixin as SurrogateMixin

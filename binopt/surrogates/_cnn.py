@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_scalar
+from sklearn.utils import Tags, check_scalar
 from torch import Tensor, nn
 from torch.nn.functional import hardswish
 
@@ -25,7 +25,8 @@ class CNNRegressor(TorchRegressor):
 
     The first fully connected layer adds two parts: weights shared along the design, and weights
     for each place, which start at zero and learn slowly. So a pattern learnt in one place is
-    known in all, unless the data shows that the place matters.
+    known in all, unless the data shows that the place matters. With a column of `y` for each of
+    many outputs, one network learns them all.
 
     Parameters
     ----------
@@ -124,11 +125,16 @@ patience, warm_start, update_steps, noisy, device, random_state
 
         return self._map(maps, X)
 
-    def _build(self, X: Rows) -> nn.Module:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _build(self, X: Rows, n_outputs: int) -> nn.Module:
         space = as_space(X.shape[1] if self.space is None else self.space)
         if space.n_columns != X.shape[1]:
             raise ValueError(f"Got {X.shape[1]} columns; rows of {space} have {space.n_columns}.")
-        return _Convolutional(_Coding(space, X, self.n_members), settings=self)
+        return _Convolutional(_Coding(space, X, self.n_members), n_outputs, settings=self)
 
     def _n_products(self, ensemble: Any) -> int:
         at_each_place = super()._n_products(ensemble.convolutions)
@@ -187,7 +193,7 @@ class _Coding(nn.Module):
 class _Convolutional(nn.Module):
     """The whole ensemble: each member is one group of a grouped convolution."""
 
-    def __init__(self, coding: _Coding, settings: CNNRegressor) -> None:
+    def __init__(self, coding: _Coding, n_outputs: int, settings: CNNRegressor) -> None:
         super().__init__()
         self.coding = coding
         self.grid = grid = coding.grid
@@ -212,7 +218,7 @@ class _Convolutional(nn.Module):
         n_placed = n_places * n_channels
         self.placed = None if wrapped else Dense(n_members, n_placed, settings.n_hidden, gain=0.0)
         self.placed_gain = 1 / math.sqrt(n_placed)
-        self.output = Dense(n_members, settings.n_hidden, 1)
+        self.output = Dense(n_members, settings.n_hidden, n_outputs)
         self.loose = Dense(n_members, coding.n_loose, settings.n_hidden) if coding.n_loose else None
 
     def _convolution(
@@ -249,7 +255,7 @@ class _Convolutional(nn.Module):
             hidden = hidden + self.placed_gain * self.placed(self._by_member(maps))
         if self.loose is not None:
             hidden = hidden + self.loose(torch.cat(loose, dim=2).transpose(0, 1))
-        return self.output(hardswish(hidden))[..., 0].T
+        return self.output(hardswish(hidden)).transpose(0, 1).squeeze(2)
 
     def _by_member(self, maps: Tensor) -> Tensor:
         """Rearrange (batch, ..., members × channels) as (members, batch, features)."""

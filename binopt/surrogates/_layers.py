@@ -1,7 +1,7 @@
 """Layers that run all members of an ensemble in one tensor operation.
 
-An ensemble maps (batch, members, columns) to (batch, members). An input with one member is
-shared by all.
+An ensemble maps (batch, members, columns) to (batch, members), or with many outputs to
+(batch, members, outputs). An input with one member is shared by all.
 """
 
 import math

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
+from sklearn.utils import Tags
 from torch import Tensor, nn
 from torch.nn.functional import hardswish
 
@@ -15,6 +16,8 @@ from binopt.surrogates._torch import TorchRegressor, check_fraction
 
 class MLPRegressor(TorchRegressor):
     """An ensemble of fully connected networks, for designs whose order of sites means nothing.
+
+    With a column of `y` for each of many outputs, one network learns them all.
 
     Parameters
     ----------
@@ -70,8 +73,13 @@ patience, warm_start, update_steps, noisy, device, random_state
         self.hidden_sizes = hidden_sizes
         self.dropout = dropout
 
-    def _build(self, X: Rows) -> nn.Module:
-        return _FullyConnected(X, self)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _build(self, X: Rows, n_outputs: int) -> nn.Module:
+        return _FullyConnected(X, n_outputs, self)
 
     def _network_layout(self) -> tuple[Any, ...]:
         return *super()._network_layout(), tuple(self.hidden_sizes), self.dropout
@@ -85,16 +93,16 @@ patience, warm_start, update_steps, noisy, device, random_state
 
 
 class _FullyConnected(nn.Module):
-    def __init__(self, X: Rows, settings: MLPRegressor) -> None:
+    def __init__(self, X: Rows, n_outputs: int, settings: MLPRegressor) -> None:
         super().__init__()
         sizes = [X.shape[1], *settings.hidden_sizes]
         self.rescale = Rescale(X)
         self.hidden = nn.ModuleList(Dense(settings.n_members, *pair) for pair in pairwise(sizes))
         self.dropout = nn.Dropout(settings.dropout)
-        self.output = Dense(settings.n_members, sizes[-1], 1)
+        self.output = Dense(settings.n_members, sizes[-1], n_outputs)
 
     def forward(self, rows: Tensor) -> Tensor:
         signal = self.rescale(rows).transpose(0, 1)
         for layer in self.hidden:
             signal = self.dropout(hardswish(layer(signal)))
-        return self.output(signal)[..., 0].T
+        return self.output(signal).transpose(0, 1).squeeze(2)

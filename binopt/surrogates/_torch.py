@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_scalar
-from sklearn.utils.validation import validate_data
+from sklearn.utils import check_scalar, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
 from binopt.space import Rows, Seed, Values
@@ -150,9 +150,15 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         """Train on the rows `X` and their values `y`, and return the regressor."""
         self._check_parameters()
         warm = is_set(self.warm_start) and getattr(self, "_layout", None) == self._network_layout()
-        rows, values = validate_data(self, X, y, dtype=float, y_numeric=True, reset=not warm)
+        many = get_tags(self).target_tags.multi_output
+        rows, values = validate_data(
+            self, X, y, dtype=float, y_numeric=True, multi_output=many, reset=not warm
+        )
         values = np.asarray(values, dtype=float)
-        offset, scale = values.mean(), values.std() or 1.0
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+        offset, scale = values.mean(axis=0), values.std(axis=0)
+        scale = np.where((np.ptp(values, axis=0) > 0) & (scale > 0), scale, 1.0)
+        warm = warm and self._offset.shape == offset.shape
         inputs, targets = self._tensor(rows), self._tensor((values - offset) / scale)
         if warm:
             self._follow_device()
@@ -165,12 +171,14 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
             if warm:
                 trainer = self._trainer
             else:
-                trainer = Trainer(self._build(rows).to(self.device, torch.float32), self.n_members)
+                ensemble = self._build(rows, offset.size).to(self.device, torch.float32)
+                trainer = Trainer(ensemble, self.n_members)
             self._train(trainer, inputs, targets, rng)
 
         self._trainer: Trainer = trainer
         self._rng: np.random.Generator = rng
-        self._offset, self._scale = offset, scale
+        self._offset: NDArray[np.float64] = offset
+        self._scale: NDArray[np.float64] = scale
         self._layout, self._placed_on = self._network_layout(), self.device
         return self
 
@@ -182,15 +190,22 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         mean = outputs.mean(axis=1) + self._offset
         return (mean, outputs.std(axis=1, ddof=1)) if return_std else mean
 
-    def predict_gradient(self, X: ArrayLike) -> Rows:
-        """Return the gradient of the prediction at each row, which need not be bits."""
+    def predict_gradient(self, X: ArrayLike, weights: ArrayLike = 1.0) -> Rows:
+        """Return the gradient of the prediction at each row, which need not be bits.
+
+        With many outputs, it is the gradient of their sum, with these `weights`.
+        """
+        check_is_fitted(self, "module_")
+        factors = np.atleast_1d(self._scale * np.asarray(weights))
+        unit = np.abs(factors).max() or 1.0  # keeps the factors within single precision
 
         def gradient(rows: Tensor) -> Tensor:
             with torch.enable_grad():
-                total = self.module_(rows.requires_grad_()).mean(dim=1).sum()
+                outputs = self.module_(rows.requires_grad_()).mean(dim=1)
+                total = (outputs * self._tensor(factors / unit)).sum()
             return torch.autograd.grad(total, rows)[0][:, 0]
 
-        return self._map(gradient, X) * self._scale
+        return self._map(gradient, X) * unit
 
     def auto_in_loop(self, noisy: bool) -> dict[str, Any]:
         """Return what the "auto" parameters mean inside an optimizer."""
@@ -201,7 +216,7 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         self._check_parameters()
         if n_columns is not None:
             with seeded(np.random.default_rng(0), usable_device(self.device)):
-                self._build(np.zeros((2, n_columns)))
+                self._build(np.zeros((2, n_columns)), 1)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -234,7 +249,7 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         """Estimate the multiplications that `ensemble` makes for one row."""
         return sum(weights.numel() for weights in ensemble.parameters())
 
-    def _build(self, X: Rows) -> nn.Module:
+    def _build(self, X: Rows, n_outputs: int) -> nn.Module:
         """Return an untrained ensemble for rows like `X`."""
         factory = self.module_factory or (lambda n_columns: nn.Linear(n_columns, 1))
         members = [factory(X.shape[1]) for _ in range(self.n_members + 1)]

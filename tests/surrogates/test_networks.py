@@ -106,7 +106,7 @@ def test_only_automatic_epochs_with_a_warm_start_bound_the_steps(
 @pytest.mark.parametrize("shape", [(30,), (6, 7), (5, 5, 5)])
 def test_the_cnn_counts_its_multiplications_as_torch_does(shape):
     model, X = CNNRegressor(Binary(shape)), bits(2, np.prod(shape))
-    network = model._build(X)
+    network = model._build(X, 1)
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(1, 1, X.shape[1]))
     assert 2 * model._n_products(network) == pytest.approx(counter.get_total_flops(), rel=0.03)

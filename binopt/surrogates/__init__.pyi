@@ -6,6 +6,7 @@ from ._gp._regressor import GPRegressor as GPRegressor
 from ._gp._term import Designs as Designs
 from ._gp._term import Gradient as Gradient
 from ._gp._term import Term as Term
+from ._gp._terms._invariant import Invariant as Invariant
 from ._gp._terms._pair_statistics import PairStatistics as PairStatistics
 from ._gp._terms._polynomial import Polynomial as Polynomial
 from ._gp._terms._rbf import RBF as RBF

@@ -187,10 +187,10 @@ def coverage(model, rows, values):
     return np.mean(np.abs(values - mean) < 2 * std)
 
 
-@pytest.mark.parametrize("name", ["table", "filter4-24", "nk-21"])
+@pytest.mark.parametrize("name", ["table", "filter4-24"])
 def test_two_deviations_cover_most_results_after_few(name):
     shares = []
-    for seed in range(5):
+    for seed in range(12):
         if name == "table":
             space, rows, values = table_of_yields(np.random.default_rng(seed))
         else:

@@ -4,10 +4,18 @@ import numpy as np
 import pytest
 
 from binopt import surrogates
+from binopt.constraints import Mirror
 from binopt.space import Binary, Categorical, Integer, Real, Space
 from binopt.surrogates import DEFAULT_KERNEL, RBF, GPRegressor, Term
 from binopt.surrogates._gp._kernel import Kernel
 from binopt.surrogates._gp._parameters import Parameters
+from binopt.surrogates._gp._symmetry import symmetry_of
+
+
+def least_shift(x):
+    shift = int(np.argmin(x[1]))
+    return [np.roll(x[0], -shift), np.roll(x[1], -shift), x[2]]
+
 
 SPACES = [
     Binary(12),
@@ -21,13 +29,17 @@ SPACES = [
     {"material": Categorical([1, 2, 3], shape=6), "nm": Real(1, 9, shape=6), "n": Integer(1, 5)},
     [Categorical(range(5), descriptors=np.arange(15).reshape(5, 3) ** 2 % 7), Integer(1, 4)],
     Categorical(range(3), shape=6, descriptors=[[1, 0], [2, 5], [4, 1]]),
+    Space([Binary(5), Real(0, 1, shape=5), Binary(2)], canonical=least_shift),
+    Space(Binary((6, 6)), constraints=Mirror(1)),
     [Binary(6), Binary(7), Binary((3, 3)), Binary((2, 4))],
 ]
 
 
 def build(term, blocks):
-    parameters = Parameters()
-    return Kernel(Space(blocks).blocks, [term], parameters), np.array(parameters.priors).T
+    space, parameters = Space(blocks), Parameters()
+    return Kernel(space.blocks, [term], parameters, symmetry_of(space)), np.array(
+        parameters.priors
+    ).T
 
 
 CASES = [

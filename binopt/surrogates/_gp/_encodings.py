@@ -2,6 +2,7 @@
 
 The value at a site has a point (an embedding, in which similar values are close), a signal (one
 number, such as a refractive index) and a length (its extent in a sequence). All three are learnt.
+Each row of `images` permutes the block's sites into an equivalent design.
 """
 
 import math
@@ -26,9 +27,11 @@ class Categories:
     apart from all others; its descriptors; and its signal.
     """
 
-    def __init__(self, block: Categorical, columns: slice, parameters: Parameters) -> None:
+    def __init__(
+        self, block: Categorical, columns: slice, images: Array, parameters: Parameters
+    ) -> None:
         self.shape, self.n_sites, self.n_levels = block.shape, block.n_sites, len(block.codes)
-        self._block, self._columns = block, columns
+        self._block, self._columns, self.images = block, columns, images
         width = min(MAX_VERTICES[1] // self.n_sites, 2**20 // self.n_levels)
         self.vertices = _simplex(self.n_levels, max(MAX_VERTICES[0], width))
         n_learnt = self.n_levels * (self.n_sites >= MIN_PATTERN_SITES)
@@ -126,8 +129,9 @@ class Categories:
 class Numbers:
     """The encoding of a block of integers or reals. Its values run from −1 to 1."""
 
-    def __init__(self, block: Block, columns: slice, parameters: Parameters) -> None:
+    def __init__(self, block: Block, columns: slice, images: Array, parameters: Parameters) -> None:
         self.shape, self.n_sites, self._columns = block.shape, block.n_sites, columns
+        self.images = images
         self._gain = parameters.scalar("signal_gain", _priors.NUMBER_SIGNAL)
         self._stretch = parameters.scalar("length_gain", _priors.NUMBER_LENGTH)
 
@@ -162,10 +166,10 @@ class Numbers:
 Encoding = Categories | Numbers
 
 
-def encoding_of(block: Block, columns: slice, parameters: Parameters) -> Encoding:
+def encoding_of(block: Block, columns: slice, images: Array, parameters: Parameters) -> Encoding:
     if isinstance(block, Categorical):
-        return Categories(block, columns, parameters)
-    return Numbers(block, columns, parameters)
+        return Categories(block, columns, images, parameters)
+    return Numbers(block, columns, images, parameters)
 
 
 def is_table(blocks: Sequence[Block] | Sequence[Encoding]) -> bool:

@@ -7,10 +7,12 @@ from typing import TypeAlias
 import numpy as np
 
 from binopt.space import Block, Rows
-from binopt.surrogates._gp._encodings import encoding_of
+from binopt.surrogates._gp._encodings import Encoding, encoding_of
 from binopt.surrogates._gp._parameters import Array, Parameters
 from binopt.surrogates._gp._sites import Sites
+from binopt.surrogates._gp._symmetry import Symmetry
 from binopt.surrogates._gp._term import Designs, Gradient, Term
+from binopt.surrogates._gp._terms._invariant import Invariant
 from binopt.surrogates._gp._terms._pair_statistics import PairStatistics
 from binopt.surrogates._gp._terms._polynomial import Polynomial
 from binopt.surrogates._gp._terms._rbf import RBF
@@ -19,19 +21,39 @@ from binopt.surrogates._gp._terms._spectrum import Spectrum
 from binopt.surrogates._gp._terms._windows import Windows
 
 Terms: TypeAlias = Sequence[type[Term]]
-DEFAULT_KERNEL: Terms = (RBF, Polynomial, Residual, Windows, Spectrum, PairStatistics)
+DEFAULT_KERNEL: Terms = (
+    RBF,
+    Polynomial,
+    Residual,
+    Windows,
+    Spectrum,
+    PairStatistics,
+    Invariant,
+)
 
 
 class Kernel:
     """The covariance function of rows that code these blocks."""
 
-    def __init__(self, blocks: Sequence[Block], terms: Terms, parameters: Parameters) -> None:
-        ends = np.cumsum([block.n_columns for block in blocks])
-        self.encodings = [
-            encoding_of(block, slice(end - block.n_columns, end), parameters.within(f"block{i}"))
-            for i, (block, end) in enumerate(zip(blocks, ends, strict=True))
-        ]
-        self._sites = Sites(self.encodings, parameters)
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        terms: Terms,
+        parameters: Parameters,
+        symmetry: Symmetry | None = None,
+    ) -> None:
+        identity = np.arange(sum(block.n_sites for block in blocks))
+        sources, group = map(np.array, symmetry or (identity, [identity]))
+        self.encodings: list[Encoding] = []
+        column = site = 0
+        for index, block in enumerate(blocks):
+            columns = slice(column, column + block.n_columns)
+            images = group[:, site : site + block.n_sites] - site
+            self.encodings += [
+                encoding_of(block, columns, images, parameters.within(f"block{index}"))
+            ]
+            column, site = columns.stop, site + block.n_sites
+        self._sites = Sites(self.encodings, sources, parameters)
         built = (term(self.encodings, parameters.within(term.__name__)) for term in terms)
         self.terms = [term for term in built if term.applies]
 

@@ -47,6 +47,7 @@ LOG_WINDOW_VARIANCE = Normal(-3, 2.5)
 LOG_RESIDUAL_VARIANCE = Normal(-3, 1.3)
 LOG_SITE_PRECISION = Normal(0.2, 1.2, is_roughness=True)  # a precision is 1 / length scale²
 LOG_PATTERN_PRECISION = Normal(-0.3, 1, is_roughness=True)
+LOG_INVARIANT_PRECISION = Normal(1.2, 1, is_roughness=True)
 LOG_PATTERN_SITE_PRECISION = Normal(-2, 1.5, is_roughness=True)
 
 # The spectrum

@@ -16,6 +16,7 @@ from binopt.surrogates._gp import _priors
 from binopt.surrogates._gp._encodings import is_table
 from binopt.surrogates._gp._kernel import Kernel, Terms
 from binopt.surrogates._gp._parameters import Array, Parameters
+from binopt.surrogates._gp._symmetry import Symmetry
 from binopt.surrogates._gp._term import Designs
 from binopt.surrogates._gp._warp import Warp
 
@@ -49,12 +50,13 @@ class Process:
         noisy: bool,
         dtype: np.dtype,
         penalty: float = 0.0,
+        symmetry: Symmetry | None = None,
     ) -> None:
         self.noisy, self.dtype, self.penalty = noisy, dtype, penalty
         parameters = parameters_for(blocks, noisy)
         self._noise = parameters.scalar("log_noise", _priors.LOG_NOISE)
         self._skew = parameters.scalar("skew", _priors.SKEW)
-        self.kernel = Kernel(blocks, terms, parameters)
+        self.kernel = Kernel(blocks, terms, parameters, symmetry)
         self._places, self.n_parameters = parameters.places, len(parameters.priors)
         self._mean, self._std = np.array(parameters.priors, dtype=float).T
 

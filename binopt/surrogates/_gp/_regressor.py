@@ -18,6 +18,7 @@ from binopt.surrogates._gp._fitting import select, updated_fit
 from binopt.surrogates._gp._kernel import DEFAULT_KERNEL, Terms
 from binopt.surrogates._gp._posterior import WarpedPosterior, scaled
 from binopt.surrogates._gp._process import Process
+from binopt.surrogates._gp._symmetry import Symmetry, symmetry_of
 from binopt.surrogates._gp._term import Term
 from binopt.surrogates._gp._terms._spectrum import Spectrum
 from binopt.surrogates._protocols import SurrogateMixin
@@ -194,7 +195,9 @@ class GPRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
             self._scaling = rows.mean(axis=0), 12**0.5 * rows.std(axis=0) * varies
             terms = [term for term in terms if term is not Spectrum]  # the columns have no order
         dtype = np.dtype("float64" if self.dtype == "auto" else self.dtype)
-        return _processes(self._space.blocks, tuple(terms), is_set(self.noisy), dtype)
+        return _processes(
+            self._space.blocks, tuple(terms), is_set(self.noisy), dtype, symmetry_of(self._space)
+        )
 
     def _checked(self, rows: Rows) -> Rows:
         return self._space.check_rows(rows) if self._scaling is None else rows
@@ -206,7 +209,7 @@ def _is_term(term: object) -> bool:
 
 @lru_cache(maxsize=8)
 def _processes(
-    blocks: tuple[Block, ...], terms: Terms, noisy: bool, dtype: np.dtype
+    blocks: tuple[Block, ...], terms: Terms, noisy: bool, dtype: np.dtype, symmetry: Symmetry | None
 ) -> list[tuple[tuple[Block, ...], Process]]:
     """Return the candidate models, the simplest first, each with the blocks that it reads."""
     candidates = [(blocks, terms, 0.0)]
@@ -217,7 +220,10 @@ def _processes(
         candidates = [(blocks, plain, 0.0), (blocks, terms, PENALTY_PER_LEVEL * n_levels)]
     if (paired := tuple(map(_in_pairs, blocks))) != blocks:
         candidates.append((paired, terms, candidates[-1][2] + PAIRS_PENALTY))
-    return [(own, Process(own, kept, noisy, dtype, penalty)) for own, kept, penalty in candidates]
+    return [
+        (own, Process(own, kept, noisy, dtype, penalty, symmetry if own is blocks else None))
+        for own, kept, penalty in candidates
+    ]
 
 
 def _in_pairs(block: Block) -> Block:

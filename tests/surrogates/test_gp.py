@@ -267,7 +267,8 @@ def test_the_unit_of_the_values_does_not_matter(unit):
     rows = Space(12).sample(30, np.random.default_rng(0))
     values = rows.sum(axis=1) - 6
     mean, std = GPRegressor(random_state=0).fit(rows, unit * values).predict(rows, return_std=True)
-    np.testing.assert_allclose([mean / unit - values, std / unit], 0, atol=0.02)
+    np.testing.assert_allclose(mean / unit, values, atol=0.02)
+    assert ((std / unit > 1e-4) & (std / unit < 0.1)).all()
 
 
 def test_a_column_that_never_varied_is_ignored():

@@ -49,7 +49,7 @@ def updated_fit(
     sizes, errors = [len(used)], []
     if is_warm:
         latest = select(values, most)
-        n_new = np.count_nonzero(latest >= last["n_samples"])
+        n_new = int((latest >= last["n_samples"]).sum())
         before_refit = _condition(last, processes, rows[latest], values[latest])[0]
         errors = last["errors"] + _errors(before_refit, n_new)
     else:

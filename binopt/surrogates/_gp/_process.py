@@ -125,7 +125,7 @@ class Process:
 
 def parameters_for(blocks: Sequence[Block], noisy: bool) -> Parameters:
     """Return an empty set of hyperparameters, with the priors that suit this kind of problem."""
-    overrides = {}
+    overrides: dict[str, _priors.Normal] = {}
     if is_table(blocks):
         overrides |= _priors.IN_A_TABLE
         for index, block in enumerate(blocks):

@@ -24,7 +24,10 @@ class Invariant(Term):
             self._precision = parameters.scalar("log_precision", _priors.LOG_INVARIANT_PRECISION)
 
     def cross(self, a: Designs, b: Designs) -> Array:
-        return sum(scaled_exp(each, a.theta[self._variance]) for each in self._exponents(a, b))
+        total = np.zeros((len(a), len(b)), a.theta.dtype)
+        for exponent in self._exponents(a, b):
+            total += scaled_exp(exponent, a.theta[self._variance])
+        return total
 
     def diagonal(self, a: Designs) -> Array:
         forms = a.cached(self._forms)

@@ -1,7 +1,7 @@
 """The told trials as models and strategies see them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,6 +42,8 @@ class Data:
     taken: set[bytes]  # the class keys of the designs that are known or pending
     revision: int  # rises whenever the told data changes
     n_corrections: int
+    levels: NDArray[np.int64]  # of the space's `Fidelity`
+    hints: Rows  # new designs that a search should consider, best first
 
     @classmethod
     def of(cls, study: Study, space: Space | None = None) -> Self:
@@ -59,7 +61,58 @@ class Data:
             study.taken,
             study.revision,
             study.n_corrections,
+            study.levels,
+            study.rows[:0],
         )
+
+    @classmethod
+    def of_numbers(
+        cls, space: Space, rows: Rows, losses: Values, revision: int, n_corrections: int
+    ) -> Self:
+        """Return data with a single loss for each row, and no trials behind it."""
+        zeros = np.zeros(len(rows), dtype=int)
+        table = space, Goal(), [], rows, losses[:, None], [], zeros * 0.0, zeros == 0, [], set()
+        return cls(*table, revision, n_corrections, zeros, rows[:0])
+
+    def at_level(self, level: int) -> Self:
+        """Return the trials at one level. Their revision does not change with those of others."""
+        own = np.flatnonzero(self.levels == level)
+        groups = [group for group in self.repeats if self.levels[group[0]] == level]
+        return replace(
+            self,
+            told=[self.told[index] for index in own.tolist()],
+            rows=self.rows[own],
+            losses=self.losses[own],
+            limits=[each._replace(losses=each.losses[own]) for each in self.limits],
+            violation=self.violation[own],
+            feasible=self.feasible[own],
+            repeats=[np.searchsorted(own, group).tolist() for group in groups],
+            revision=(self.n_corrections << 32) + len(own),
+            levels=self.levels[own],
+        )
+
+    def with_losses(self, losses: dict[str, Values]) -> Self:
+        """Return the same designs with other losses for each quantity, by key."""
+        limits = [each._replace(losses=losses[each.key]) for each in self.limits]
+        violation = np.zeros(len(self.rows))
+        for each in limits:
+            excess = np.fmax(np.fmax(each.low - each.losses, each.losses - each.high), 0)
+            violation += excess / (excess.max(initial=0) or 1)
+        return replace(
+            self,
+            losses=np.column_stack([losses[each.key] for each in self.objectives]),
+            limits=limits,
+            violation=violation,
+            feasible=(self.feasible | (self.violation > 0)) & (violation == 0),
+            repeats=[],
+        )
+
+    @property
+    def n_until_two_outcomes(self) -> int:
+        """How many results it takes until two differ; one more than there are, if none do."""
+        outcomes = np.column_stack([self.losses, *(limit.losses for limit in self.limits)])
+        outcomes = np.nan_to_num(outcomes, nan=np.inf)
+        return int(np.append((outcomes != outcomes[:1]).any(axis=1), True).argmax()) + 1
 
     @property
     def objectives(self) -> list[Quantity]:

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from binopt._inputs import infer_space, read_designs
-from binopt._models import Data, Fits, estimates, in_user_units
+from binopt._models import Agreement, Data, Fits, SourceModels, estimates, in_user_units
 from binopt._optimizer._parameters import (
     STORED,
     Default,
@@ -78,6 +78,10 @@ class BinaryActiveOptimizer(BaseEstimator):
     noisy : bool, optional
         If True, the winner is the told design that the model rates best, not the luckiest draw,
         and a leading design may be asked for again. Repeats that clearly differ switch this on.
+    related : list of Result or path, optional
+        Results or study files of similar problems with the same entries, on any scale. They are
+        only read, and learnt from as far as they agree with this study. They never win, and bar no
+        design. A stored study keeps what it needs of them.
     storage : str or path, optional
         An SQLite file that keeps the study, made at first use or else resumed. Every parameter
         that is not passed then comes from the file. A `tell` that has returned is on the disk, and
@@ -111,6 +115,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         limits: Mapping[str, tuple[float | None, float | None]] | None = None,
         constraints: Sequence[Any] | None = None,
         noisy: bool | None = None,
+        related: Sequence[Result | str | os.PathLike[str]] | None = None,
         storage: str | os.PathLike[str] | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -125,6 +130,7 @@ class BinaryActiveOptimizer(BaseEstimator):
         self.limits = limits
         self.constraints = constraints
         self.noisy = noisy
+        self.related = related
         self.storage = storage
         self.random_state = random_state
 
@@ -283,6 +289,21 @@ class BinaryActiveOptimizer(BaseEstimator):
             return columns[0]
         return tuple(np.stack(columns, axis=-1)) if return_std else np.stack(columns, axis=-1)
 
+    def agreement(self) -> list[Agreement]:
+        """Return how well each cheaper level and each related study agrees with the target.
+
+        Returns
+        -------
+        list of named tuples
+            Each has the source's ``name`` and ``n_results``; the rank ``correlation`` of its model
+            with the target's results in the first objective, NaN without three; and ``is_used``,
+            whether the target's model leans on it now.
+        """
+        study, models = self._current(), self._planner().models
+        if not isinstance(models, SourceModels):
+            return []
+        return list(models.agreement(Data.of(study), models.levels.target).values())
+
     def get_result(self) -> Result:
         """Return the best design (``x``, ``fun``) and all others (``x_iters``, ``func_vals``).
 
@@ -435,7 +456,9 @@ class BinaryActiveOptimizer(BaseEstimator):
         planners = {
             noisy: planner
             for noisy, planner in planners.items()
-            if planner.space is study.space and planner.goal is study.goal
+            if planner.space is study.space
+            and planner.goal is study.goal
+            and planner.related == study.related
         }
         if (noisy := study.is_noisy) not in planners:
             planners[noisy] = make_planner(self.get_params(deep=False), study, noisy)

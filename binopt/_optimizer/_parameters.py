@@ -11,12 +11,12 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from binopt._strategies import Method, Planner, describe_part, read_part
-from binopt._study import Goal, Study, StudyFile
+from binopt._study import Goal, Study, StudyFile, read_related
 from binopt.space import Space, as_space
 
 METHOD = list(Method._fields)
 SPACE, GOAL = {"space", "constraints"}, {"objective", "direction", "limits"}
-STORED = {*METHOD, *SPACE, *GOAL}  # the parameters that a study's file holds
+STORED = {*METHOD, *SPACE, *GOAL, "related"}  # the parameters that a study's file holds
 Parameters = Mapping[str, Any]
 
 
@@ -38,18 +38,29 @@ def open_study(parameters: Parameters) -> Study:
             raise NotFittedError("The optimizer has no space: pass one, or call fit(X, y).")
         space = as_space(given, parameters["constraints"])
         goal = Goal(**passed(parameters, GOAL))
+        related = _related(parameters, space, goal)
         if path is None:
-            return Study(space, goal)
+            study = Study(space, goal)
+            study.related = related
+            return study
         method, seed = passed(parameters, METHOD), parameters["random_state"]
         seed = int(seed) if isinstance(seed, Integral) else draw_seed(seed)
-        Planner(Method(**method), space, goal, seed)  # wrong parameters must not become the study's
-        Study.create(path, space, goal, seed, described_method(parameters))
+        # Wrong parameters must not become the study's.
+        Planner(Method(**method), space, goal, seed, related)
+        Study.create(path, space, goal, seed, described_method(parameters), related)
 
     study = Study.open(path)
     study.resume(
         _resumed_space(parameters, study.space), _changed_goal(study.goal, passed(parameters, GOAL))
     )
+    if parameters["related"] is not None:
+        study.related = _related(parameters, study.space, study.goal)
     return study
+
+
+def _related(parameters: Parameters, space: Space, goal: Goal) -> list[dict[str, Any]]:
+    given = parameters["related"]
+    return read_related([] if given is None else given, space, goal, parameters["storage"])
 
 
 def edit_study(study: Study, old: Parameters, new: Parameters, changed: set[str]) -> None:
@@ -65,9 +76,12 @@ def edit_study(study: Study, old: Parameters, new: Parameters, changed: set[str]
     if changed & GOAL:
         goal = _changed_goal(study.goal, unchanged | {name: new[name] for name in changed & GOAL})
     kept = {name: part for name, part in study.method.items() if name not in changed}
+    related = study.related
+    if "related" in changed or (changed & GOAL and new["related"] is not None):
+        related = _related(new, space or study.space, goal or study.goal)
     if study.path:  # wrong parameters must not become the study's
-        Planner(_method(new, kept), space or study.space, goal or study.goal, 0)
-    study.edit(space, goal, kept | described_method(new))
+        Planner(_method(new, kept), space or study.space, goal or study.goal, 0, related)
+    study.edit(space, goal, kept | described_method(new), related)
 
 
 def _changed_goal(goal: Goal, given: dict[str, Any]) -> Goal:
@@ -101,9 +115,8 @@ def make_planner(parameters: Parameters, study: Study, noisy: bool) -> Planner:
     if not isinstance(seed, Integral) and study.seed is not None:
         seed = study.seed
     method = _method(parameters, study.method)
-    planner = Planner(
-        method._replace(noisy=method.noisy or noisy), study.space, study.goal, draw_seed(seed)
-    )
+    method = method._replace(noisy=method.noisy or noisy)
+    planner = Planner(method, study.space, study.goal, draw_seed(seed), study.related)
     planner.models.restore(study.model_cache)
     return planner
 

@@ -1,13 +1,14 @@
 """Bayesian optimization (Jones et al. 1998), the default loop."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from binopt._acquisition import (
     Acquisition,
     Compressed,
+    ExpectedImprovement,
     Feasibility,
     HypervolumeImprovement,
     Sum,
@@ -37,6 +38,7 @@ class BayesianLoop:
     fits: Fits
     minimizer: Minimizer
     rule: Rule
+    margin: float = policy.MARGIN
 
     def propose(self, data: Data, pending: Rows, n: int, rng: np.random.Generator) -> Rows:
         space, targets = data.space, told_targets(data, self.fits)
@@ -53,6 +55,15 @@ class BayesianLoop:
             rows = self.minimizer.minima(predictor, starts, data, chosen, size, is_batch, rng)
             chosen = np.vstack([chosen, rows])
         return chosen[len(pending) :]
+
+    def gain(self, data: Data, pending: Rows, rng: np.random.Generator) -> Acquisition:
+        """Return −log of the expected gain, without the margin or a region."""
+        targets = told_targets(data, self.fits)
+        scores, _ = rank_told(data, targets, self.fits.objective.model.noisy, rng)
+        leaders = draw_starts(data.rows, scores, None, rng)
+        leaders = leaders if targets.shape[1] == 1 else _pareto_rows(data, targets, None)
+        plain = replace(self, rule=ExpectedImprovement, margin=0.0)
+        return plain._acquisition(data, leaders, pending[-policy.MAX_CONDITIONED :], None, rng)
 
     def _acquisition(
         self,
@@ -92,7 +103,7 @@ class BayesianLoop:
         front = np.column_stack([posterior.mean_std(leaders)[0] for posterior in posteriors])
         worst = np.array([posterior.targets.max() for posterior in posteriors])
         # In a large space a full margin takes so many changes that a result says little of each.
-        margin = policy.MARGIN / oversize(data.space) ** 2 * (rng.random() < policy.MARGIN_SHARE)
+        margin = self.margin / oversize(data.space) ** 2 * (rng.random() < policy.MARGIN_SHARE)
         posteriors = [_believing(posterior, pending) for posterior in posteriors]
         if len(posteriors) == 1:
             return self.rule(posteriors[0], front.min(initial=worst[0]) - margin)

@@ -54,7 +54,7 @@ def make_parts(
 ) -> tuple[RegressorModel, str, Any]:
     """Return a model, the name of an acquisition and a solver, or say why they do not fit.
 
-    A goal `is_plain` if it has one objective and no limits, so that one model is all there is.
+    A study `is_plain` if it has one objective, no limits and no sources, and so only one model.
     """
     if isinstance(surrogate, str):
         check_choice("surrogate", surrogate, ["auto", *SURROGATES])
@@ -69,12 +69,13 @@ def make_parts(
         acquisition = _choose_acquisition(acquisition, model)
     if not is_plain and acquisition == "mean":
         raise ValueError(
-            'acquisition="mean" cannot weigh limits or several objectives. Use acquisition="auto".'
+            'acquisition="mean" cannot weigh limits, several objectives, levels of fidelity or '
+            'related studies. Use acquisition="auto".'
         )
     if not is_plain and isinstance(solver, solvers.DimodSolver):
         raise ValueError(
-            "With limits or several objectives the acquisition is no QUBO, as DimodSolver needs. "
-            'Use solver="auto".'
+            "With limits, several objectives, levels of fidelity or related studies, the "
+            'acquisition is no QUBO, as DimodSolver needs. Use solver="auto".'
         )
     acquisition = "ei" if acquisition == "auto" else acquisition
     return model, acquisition, _make_solver(solver, model, acquisition, space)

@@ -1,13 +1,17 @@
 """Which strategy chooses the next designs."""
 
+import sys
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_scalar
 
-from binopt._models import Data, Fits, Models
+from binopt._models import Data, Fits, Models, SourceModels
+from binopt._strategies import _policy as policy
 from binopt._strategies._base import Strategy
 from binopt._strategies._bayesian import BayesianLoop
 from binopt._strategies._first_designs import FirstDesigns
@@ -16,6 +20,7 @@ from binopt._strategies._optimistic import OptimisticLoop
 from binopt._strategies._parts import RULES, make_parts
 from binopt._strategies._repeats import Confirmation, with_repeats
 from binopt._strategies._search import Minimizer
+from binopt._strategies._sources import SourcePlan, level_spaces
 from binopt._study import Goal, check_choice
 from binopt.space import NoFeasibleDesign, Rows, Space
 
@@ -34,11 +39,14 @@ class Method(NamedTuple):
 class Planner:
     """A checked method: first designs, then one of the loops, and random designs for the rest."""
 
-    def __init__(self, method: Method, space: Space, goal: Goal, seed: int) -> None:
+    def __init__(
+        self, method: Method, space: Space, goal: Goal, seed: int, related: Sequence[Any] = ()
+    ) -> None:
         check_choice("on_duplicate", method.on_duplicate, ["next_best", "random"])
         check_choice("noisy", method.noisy, [False, True])
         self.space, self.goal, self._seed, self._noisy = space, goal, seed, method.noisy
-        self._is_plain = goal.n_objectives == 1 and not goal.limits
+        self.related, has_sources = list(related), bool(related) or space.fidelity is not None
+        self._is_plain = goal.n_objectives == 1 and not goal.limits and not has_sources
         model, self._acquisition, self.solver = make_parts(
             method.surrogate,
             method.acquisition,
@@ -50,9 +58,11 @@ class Planner:
         )
         self._minimizer = Minimizer(self.solver, method.on_duplicate == "next_best")
         self._is_bayesian = model.is_bayesian and self._acquisition != "mean"
-        self.models = Models(
-            model, self._is_bayesian and self._acquisition == "ei", self._acquisition != "mean"
-        )
+        models_failures = self._is_bayesian and self._acquisition == "ei"
+        self.models: Models | SourceModels = Models(model, models_failures, self._acquisition != "mean")
+        if has_sources:
+            self.models = SourceModels(model, models_failures, space, related)
+            self._spaces = level_spaces(space, self.models)
 
         is_auto = method.n_initial_points == "auto"
         self._first = FirstDesigns(patterns=self._is_bayesian and is_auto)
@@ -62,18 +72,34 @@ class Planner:
 
     def n_initial(self, data: Data) -> int:
         """Return how many results a model waits for: the first designs, and two outcomes."""
-        outcomes = np.column_stack([data.losses, *(limit.losses for limit in data.limits)])
-        outcomes = np.nan_to_num(outcomes, nan=np.inf)
-        is_other = (outcomes != outcomes[:1]).any(axis=1)
-        return max(self._n_initial, int(np.append(is_other, True).argmax()) + 1)
+        if isinstance(self.models, Models):
+            return max(self._n_initial, data.n_until_two_outcomes)
+        at_target = np.flatnonzero(data.levels == self.models.levels.target)
+        n_pairs = min(self._n_initial, policy.N_PAIRS)
+        return (
+            int(np.append(0, at_target + 1)[n_pairs]) if len(at_target) >= n_pairs else sys.maxsize
+        )
 
     def next_rows(self, data: Data, pending: Rows, n: int, n_trials: int, keep: bool) -> Rows:
         """Return `n` rows to evaluate, or all that are left. `keep` is as in `Models.fitted`."""
         # The random numbers depend only on these counts, so a look at a study changes nothing.
         rng = np.random.default_rng([self._seed, n_trials, len(data.rows)])
-        if len(data.rows) < self.n_initial(data):
+        if isinstance(models := self.models, SourceModels):
+            spaces = self._spaces if data.space is self.space else level_spaces(data.space, models)
+            loop = partial(BayesianLoop, minimizer=self._minimizer, rule=RULES[self._acquisition])
+            plan = SourcePlan(data, models, spaces, self._search, loop, self._n_initial, keep, rng)
+            return plan.rows(pending, n)
+        is_ready = len(data.rows) >= self.n_initial(data)
+        return self._search(
+            data, models.fitted(data, keep=keep) if is_ready else None, pending, n, rng
+        )
+
+    def _search(
+        self, data: Data, fits: Fits | None, pending: Rows, n: int, rng: np.random.Generator
+    ) -> Rows:
+        """Return `n` rows that the fits suggest, or without fits first designs."""
+        if fits is None:
             return _new_rows(self._first, data, pending, n, rng)
-        fits = self.models.fitted(data, keep=keep)
         if not self._noisy:
             return _new_rows(self._loop(fits), data, pending, n, rng)
         confirmed = Confirmation(fits).propose(data, pending, n, rng)

@@ -49,3 +49,14 @@ TABU_STOP, TABU_MAX_CENTERS = 0.4, 8  # the number of regions is geometric, with
 N_REPEATABLE = 8  # leading designs
 LEAST_REPEAT_WORTH = 1e-4  # in standard deviations of the targets
 MAX_CONFIRMATIONS = 3  # measurements of an outlier; the median of three survives one faulty value
+
+# Cheaper levels and related studies
+N_PAIRS = 5  # first designs that a source knows
+PAIR_QUANTILES = 0.0, 0.95, 0.3, 0.7, 0.1  # of their ranks in the source
+N_UNPAIRED = 8  # of the latest dear designs, which are evaluated at the cheap levels too
+FIRST_CHEAP_COST = 2.0  # the most for the first designs of the cheapest level, in dear evaluations
+# The cost of the cheap levels, as a share of that of the dearest plus `HEAD_START` evaluations.
+# It is the largest share times the squared correlation, or the least.
+LEAST_CHEAP_SHARE, MAX_CHEAP_SHARE, HEAD_START = 0.06, 0.6, 5
+N_BEST, N_WORST, N_LATEST = 160, 32, 64  # of a source's results, which are rated at each ask
+N_HINTS, N_HINT_STARTS = 32, 3  # of those: candidates in each search, and its starts

@@ -29,6 +29,9 @@ class Minimizer:
         rng: np.random.Generator,
     ) -> Rows:
         """Return at most `n` low rows of `predictor`; in a batch, apart from all others."""
+        hints = data.hints
+        if len(hints):
+            starts = np.vstack([hints[: policy.N_HINT_STARTS], starts])
         found, values = self.solver.solve(
             predictor,
             data.space,
@@ -39,6 +42,10 @@ class Minimizer:
             random_state=rng,
         )
         rows = data.space.check_rows(found)
+        if len(hints):
+            rows, values = np.vstack([rows, hints]), np.append(values, predictor.predict(hints))
+            order = np.argsort(values, kind="stable")
+            rows, values = rows[order], values[order]
         if len(rows) and is_batch:
             rows = spread((rows, values), n, predictor, pending, data, rng)
         return rows[:n]

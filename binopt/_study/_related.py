@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from binopt._inputs import OutputError
+from binopt._study._goal import Goal
 from binopt._study._study import Study
 from binopt.space import Rows, Space
 
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
 MAX_RESULTS = 2000  # of each study: the best half of them, and an even selection of the rest
 
 
-def read_related(related: Any, space: Space, own_path: Any = None) -> list[dict[str, Any]]:
+def read_related(
+    related: Any, space: Space, goal: Goal, own_path: Any = None
+) -> list[dict[str, Any]]:
     """Return a record of each result or study file in `related`, which are only read.
 
     A record has a "name", the "sites" of `space` other than its `Fidelity`, the "designs" as lists
@@ -32,7 +36,7 @@ def read_related(related: Any, space: Space, own_path: Any = None) -> list[dict[
             name, each = Path(each).name, Study.open(each).result()
         else:
             name = f"related {number}"
-        records.append(_record(name, each, space))
+        records.append(_record(name, each, space, goal))
     return records
 
 
@@ -52,7 +56,7 @@ def related_rows(record: dict[str, Any], space: Space) -> tuple[Rows, list[int]]
     return np.array(list(rows.values())).reshape(-1, space.n_columns), list(rows)
 
 
-def _record(name: str, result: "Result", space: Space) -> dict[str, Any]:
+def _record(name: str, result: "Result", space: Space, own_goal: Goal) -> dict[str, Any]:
     from binopt._study._result import Result
 
     if not isinstance(result, Result):
@@ -65,7 +69,7 @@ def _record(name: str, result: "Result", space: Space) -> dict[str, Any]:
     if len(used) > MAX_RESULTS:
         best, rest = np.split(used[np.argsort(goal.sign * values[used, 0])], [MAX_RESULTS // 2])
         used = np.union1d(best, rest[np.linspace(0, len(rest) - 1, len(best)).astype(int)])
-    outputs = [result.outputs[index] for index in used]
+    values, outputs = values[used], [result.outputs[index] for index in used]
     columns = {
         output: [each[output] for each in outputs]
         for output in (outputs[0] if outputs else ())
@@ -73,6 +77,11 @@ def _record(name: str, result: "Result", space: Space) -> dict[str, Any]:
             isinstance(each.get(output), float) and np.isfinite(each[output]) for each in outputs
         )
     }
+    if any(map(callable, own_goal.objectives)):
+        with suppress(OutputError):  # where they can, this study's functions score the outputs
+            scores = [own_goal.score(each) for each in outputs]
+            if all(np.isfinite(each).all() for each in scores):
+                goal, values = own_goal, np.reshape(scores, (-1, own_goal.n_objectives))
     designs = result.space.values_of(result.rows[used])
     record = {
         "name": name,
@@ -81,9 +90,9 @@ def _record(name: str, result: "Result", space: Space) -> dict[str, Any]:
         "objectives": [
             [each, int(sign)] for each, sign in zip(goal.names, goal.signs, strict=True)
         ],
-        "columns": columns | dict(zip(goal.names, values[used].T.tolist(), strict=True)),
+        "columns": columns | dict(zip(goal.names, values.T.tolist(), strict=True)),
     }
-    if len(set(values[used[related_rows(record, space)[1]], 0])) < 2:
+    if len(set(values[related_rows(record, space)[1], 0])) < 2:
         raise ValueError(
             f"There is nothing to learn from {name}: it needs two different values, of designs "
             f"that lie in {space}."

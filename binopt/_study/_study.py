@@ -127,15 +127,20 @@ class Study(Store):
         self._score_waiting(n_seen)
 
     def edit(
-        self, space: Space | None = None, goal: Goal | None = None, method: Any = None
+        self,
+        space: Space | None = None,
+        goal: Goal | None = None,
+        method: Any = None,
+        related: Any = None,
     ) -> None:
-        """Change the space, the goal or the method on purpose. Every trial is kept."""
+        """Change the space, goal, method or related studies on purpose. Every trial is kept."""
 
         def change(tables: Transaction | None) -> dict[str, Any]:
             if tables is not None:
                 self._catch_up(tables)
             changes, entries = self._edited(space or self.space, goal or self.goal)
             notes = self._unsaved | ({} if method is None else {"method": method})
+            notes |= {} if related in (None, self.related) else {"related": related}
             if tables is not None:
                 notes |= changes["goal"].describe() | ({"space": space.describe()} if space else {})
                 notes |= {"edits": (self.notes["edits"] or 0) + 1, "cache": None}

@@ -13,6 +13,7 @@ from ._gp._terms._rbf import RBF as RBF
 from ._gp._terms._residual import Residual as Residual
 from ._gp._terms._spectrum import Spectrum as Spectrum
 from ._gp._terms._windows import Windows as Windows
+from ._gp._warp import Warp as Warp
 from ._mlp import MLPRegressor as MLPRegressor
 from ._multi._process import MultiOutputProcess as MultiOutputProcess
 from ._protocols import BayesianRegressor as BayesianRegressor

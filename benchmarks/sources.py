@@ -132,7 +132,8 @@ def report(records):
             print(f"{name}, 300 fine calls as in efficiency.csv: {np.median(earlier):.4f}")
         for method in sorted({each["method"] for each in records if each["problem"] == name}):
             own = [r for r in records if (r["problem"], r["method"]) == (name, method)]
-            costs = [c for c in (12, 25, 50, COST, 100, 200, 300) if c < max(r["cost"] for r in own) + 1]
+            most = max(each["cost"] for each in own)
+            costs = [cost for cost in (12, 25, 50, COST, 100, 200, 300) if cost < most + 1]
             line = ", ".join(f"{value_at(runs(name, method), c):.4f} at {c}" for c in costs)
             line += f"; {np.median([r['n_fine'] for r in own]):g} fine calls"
             line += f", {np.median([r['seconds'] for r in own]):.0f} s"

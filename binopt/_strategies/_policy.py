@@ -57,6 +57,9 @@ N_UNPAIRED = 8  # of the latest dear designs, which are evaluated at the cheap l
 FIRST_CHEAP_COST = 2.0  # the most for the first designs of the cheapest level, in dear evaluations
 # The cost of the cheap levels, as a share of that of the dearest plus `HEAD_START` evaluations.
 # It is the largest share times the squared correlation, or the least.
-LEAST_CHEAP_SHARE, MAX_CHEAP_SHARE, HEAD_START = 0.06, 0.6, 5
+LEAST_CHEAP_SHARE, MAX_CHEAP_SHARE, HEAD_START = 0.06, 0.5, 5
+# EI looks one step ahead, and undervalues exploration once the search has stalled. So a cheap
+# evaluation counts as gaining at least this, in standard deviations of the targets.
+LEAST_CHEAP_GAIN = 0.01
 N_BEST, N_WORST, N_LATEST = 160, 32, 64  # of a source's results, which are rated at each ask
 N_HINTS, N_HINT_STARTS = 32, 3  # of those: candidates in each search, and its starts

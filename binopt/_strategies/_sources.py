@@ -6,16 +6,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from moocore import pareto_rank
+from numpy.typing import NDArray
 
-from binopt._models import Data, Fits, SourceFits, SourceModels
+from binopt._models import Agreement, Data, Fits, SourceFits, SourceModels
 from binopt._strategies import _policy as policy
 from binopt._strategies._bayesian import BayesianLoop
 from binopt.space import NoFeasibleDesign, Rows, Space, Values
 
-# As a strategy's `propose`, but filled up with random designs. Without fits, it gives first designs.
+# As a strategy's `propose`, but filled up with random designs. Without fits: first designs.
 Search = Callable[[Data, Fits | None, Rows, int, np.random.Generator], Rows]
 
 
@@ -99,7 +101,8 @@ class SourcePlan:
         view, fits = self._screened(level)
         view = self._with_hints(level, view, fits)
         rows = self._found(level, view, fits, min(n, self._room(level)))
-        return self._worth(level, view, fits, rows).min(initial=np.inf), level, rows
+        least = -np.log(policy.LEAST_CHEAP_GAIN / self.models.levels.costs[level])
+        return self._worth(level, view, fits, rows).min(initial=least), level, rows
 
     def _worth(self, level: int, view: Data, fits: Fits, rows: Rows) -> Values:
         """Return −log of the expected gain for the cost."""
@@ -185,7 +188,7 @@ class SourcePlan:
         return replace(view, hints=rows[best])
 
     def _screened(self, level: int) -> tuple[Data, Fits]:
-        """Return the designs told at `level`, with the values that the target is expected to have."""
+        """Return the designs told at `level`, with the values expected of them at the target."""
         own, fits = self._told[level], {}
         # Of many results, only the promising and the latest are predicted.
         chosen = np.union1d(_ends(_ranked(own)), np.flatnonzero(~own.failed)[-policy.N_LATEST :])
@@ -213,7 +216,8 @@ class SourcePlan:
         total. So this bounds the loss from a useless level, and grows with the agreement.
         """
         costs, agreement = self.models.levels.costs, self._agreement[level]
-        share = policy.MAX_CHEAP_SHARE * np.nan_to_num(agreement.correlation) ** 2
+        correlation = _at_least(agreement.correlation, len(self._told[self._top].rows))
+        share = policy.MAX_CHEAP_SHARE * correlation**2
         share = max(policy.LEAST_CHEAP_SHARE, share * agreement.is_used) / len(
             self._cheaper(self._top)
         )
@@ -231,7 +235,7 @@ class SourcePlan:
         return self.models.fitted(self.data, keep=self.keep)
 
     @cached_property
-    def _agreement(self) -> dict:
+    def _agreement(self) -> dict[int | str, Agreement]:
         return self.models.agreement(self.data, self._top, self.keep)
 
     def _fits_at(self, level: int) -> Fits:
@@ -251,18 +255,24 @@ class SourcePlan:
         return rows[space.first_new(rows, int(min(n, len(rows))), taken)]
 
 
-def _ranked(data: Data) -> np.ndarray:
+def _at_least(correlation: float, n: int) -> float:
+    """Return the size of a correlation of `n` pairs, less one standard error (Fisher 1921)."""
+    size = np.arctanh(min(abs(np.nan_to_num(correlation)), 0.99))
+    return max(0.0, np.tanh(size - max(1, n - 3) ** -0.5))
+
+
+def _ranked(data: Data) -> NDArray[Any]:
     """Return the indices of the results with a value, from the best; those within limits first."""
     order = np.flatnonzero(~data.failed)
     order = order[_pareto_order(data.losses[order])]
     return order[np.argsort(data.violation[order], kind="stable")]
 
 
-def _pareto_order(losses: Values) -> np.ndarray:
+def _pareto_order(losses: Values) -> NDArray[Any]:
     ranks = pareto_rank(losses) if losses.shape[1] > 1 and len(losses) else losses[:, 0]
     return np.argsort(ranks, kind="stable")
 
 
-def _ends(ranked: np.ndarray) -> np.ndarray:
+def _ends(ranked: NDArray[Any]) -> NDArray[Any]:
     """Return the best of a ranking, and its worst, which are the best if a source is inverted."""
     return np.delete(ranked, np.s_[policy.N_BEST : -policy.N_WORST], axis=0)

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from sklearn.linear_model import Ridge
 
 from binopt import BinaryActiveOptimizer, minimize
 from binopt._models._likeness import find_likeness
+from binopt.cli import main
 from binopt.solvers import ClimbingSolver
 from binopt.space import Binary, Categorical, Fidelity, Real, Space
 from binopt.surrogates import CNNRegressor
@@ -58,7 +60,7 @@ def test_a_cheap_level_finds_the_optimum_with_few_dear_calls_and_never_wins():
         assert result.x["mesh"] == "fine"
         assert not result.excluded
         cheap = {x["x"].tobytes() for x in result.x_iters if x["mesh"] == "coarse"}
-        assert result.x["x"].tobytes() in cheap
+        assert sum(x["x"].tobytes() in cheap for x in result.x_iters if x["mesh"] == "fine") > 5
         gaps.append(result.fun - LEAST)
     assert np.median(gaps) < 0.2  # the best of 10 random designs is about 4 away
 
@@ -198,3 +200,23 @@ def test_what_cannot_work_is_refused_before_any_call(parameters, message, tmp_pa
     with pytest.raises((ValueError, TypeError, OSError), match=message):
         minimize(pytest.fail, **{"space": N} | parameters)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_commands_take_related_studies_and_count_cost(tmp_path, monkeypatch):
+    def binopt(line):
+        return CliRunner().invoke(main, line.split())
+
+    monkeypatch.chdir(tmp_path)
+    study_of(true, storage="old.db")
+    Path("space.toml").write_text(
+        '[[blocks]]\nname = "x"\ntype = "binary"\nshape = 16\n'
+        '[[blocks]]\nname = "mesh"\ntype = "fidelity"\ncosts = {coarse = 1, fine = 20}\n'
+    )
+    assert "same entries" in binopt("init new.db --bits 8 --related old.db").output
+    assert binopt("init new.db --space space.toml --related old.db").exit_code == 0
+    designs = [*at("coarse", BITS[:3]), *at("fine", BITS[:2])]
+    BinaryActiveOptimizer(storage="new.db").tell(designs, list(map(simulate, designs)))
+    shown = binopt("show new.db").output
+    assert "43 for 5 results, 3 at coarse, 2 at fine" in shown
+    assert "old.db, 60 results" in shown
+    assert f"{min(map(true, BITS[:2])):.10g} in trial" in shown

@@ -96,15 +96,25 @@ class SumFit(Fit):
         """The sources that it leans on."""
         return [each.source for each in self.combined.summands[:-1]]
 
+    @property
+    def _last(self) -> Summand:
+        return self.combined.summands[-1]
+
     def posterior(self) -> CoKriging:  # type: ignore[override]
         return self.combined
 
     def predict_targets(self, rows: Rows) -> Values:
+        if not self.sources:
+            return self._last.fit.predict_targets(
+                self.combined.levels.moved(rows, self._last.level)
+            )
         return self.combined.unwarp(self.combined.mean_std(rows)[0])
 
     def predict_with_std(self, rows: Rows) -> tuple[Values, Values]:
-        if not self.model.gives_std:
-            raise ValueError(f"{self.model.regressor!r} gives no uncertainty.")
+        if not (self.sources and self.model.gives_std):  # it raises if there is no uncertainty
+            return self._last.fit.predict_with_std(
+                self.combined.levels.moved(rows, self._last.level)
+            )
         mean, std = self.combined.mean_std(rows)
         middle, high, low = self.targets.invert(
             self.combined.unwarp(mean + np.outer([0, 1, -1], std))

@@ -71,7 +71,18 @@ class Data:
     ) -> Self:
         """Return data with a single loss for each row, and no trials behind it."""
         zeros = np.zeros(len(rows), dtype=int)
-        table = space, Goal(), [], rows, losses[:, None], [], zeros * 0.0, zeros == 0, [], set()
+        table: tuple[Any, ...] = (
+            space,
+            Goal(),
+            [],
+            rows,
+            losses[:, None],
+            [],
+            zeros * 0.0,
+            zeros == 0,
+            [],
+            set(),
+        )
         return cls(*table, revision, n_corrections, zeros, rows[:0])
 
     def at_level(self, level: int) -> Self:

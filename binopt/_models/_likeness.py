@@ -45,7 +45,7 @@ def find_likeness(
     def regress(sources: list[int]) -> tuple[float, Likeness]:
         """Return the log posterior density of the best warp with these sources, and its fit."""
         weights = g / (1 + g) * np.linalg.lstsq(features[:, sources], targets, rcond=1e-6)[0]
-        unexplained = np.vecdot(targets, targets - features[:, sources] @ weights, axis=0)
+        unexplained = np.sum(targets * (targets - features[:, sources] @ weights), axis=0)
         odds = np.where(weights > 0, LOG_ODDS, LOG_ODDS_IF_INVERTED) - np.log(1 + g) / 2
         densities = log_priors + odds.sum(axis=0) - (n - 1) / 2 * np.log(unexplained)
         best = int(densities.argmax())

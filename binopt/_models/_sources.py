@@ -176,10 +176,10 @@ class SourceModels:
             fits = self._models_of(f"level {level}").fitted(own, keep=keep)
             by_level[level] = {}
             for quantity in own.objectives + own.limits:
-                fit = SumFit.of(fits.by_key[quantity.key], level, level, levels)
+                alone = SumFit.of(fits.by_key[quantity.key], level, level, levels)
                 offered = [each[quantity.key] for each in sources if quantity.key in each]
                 by_level[level][quantity.key] = self._combined(
-                    fit, offered, quantity, own, data, keep
+                    alone, offered, quantity, own, data, keep
                 )
 
         failures = fits.failures
@@ -190,7 +190,8 @@ class SourceModels:
                 data.space, data.rows, failed, data.revision, data.n_corrections
             )
             failures = self._models_of(FAILURES).fitted(table, keep=keep).objective
-        choose, by_key = self._chooser(with_values), {}
+        choose = self._chooser(with_values)
+        by_key: dict[str, Fit] = {}
         for key, top in by_level[with_values[-1]].items():
             each_level = {level: each[key] for level, each in by_level.items()}
             by_key[key] = AnyLevelFit(top.model, top.targets, choose, each_level)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from binopt._study import Goal, Study
+from binopt._study import Goal, Study, read_related
 from binopt._tables import read_number
 from binopt.cli._space_file import read_space_file
 from binopt.cli._study import open_history, path_argument, say
@@ -16,7 +16,7 @@ from binopt.space import Binary, Space
 
 
 def setup_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that state a space and a goal."""
+    """Add the options that state a space, a goal and related studies."""
     options = [
         click.option(
             "--space",
@@ -43,6 +43,12 @@ def setup_options(command: Callable[..., None]) -> Callable[..., None]:
             multiple=True,
             help="Bounds on an output, such as visible=0.96: or cost=:5. NAME=: removes them.",
         ),
+        click.option(
+            "--related",
+            metavar="STUDY",
+            multiple=True,
+            help="A study of a similar problem to learn from. It is only read; may be repeated.",
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -55,7 +61,12 @@ def setup_options(command: Callable[..., None]) -> Callable[..., None]:
 @setup_options
 @click.option("--seed", type=click.IntRange(0), help="Makes the study repeatable.")
 def init(
-    study_path: str, bits: str | None, space_file: Path | None, seed: Any, **options: Any
+    study_path: str,
+    bits: str | None,
+    space_file: Path | None,
+    seed: Any,
+    related: tuple[str, ...],
+    **options: Any,
 ) -> None:
     """Start a study in a new file."""
     if (bits is None) == (space_file is None):
@@ -65,8 +76,9 @@ def init(
     seed = settings.get("seed", secrets.randbits(32)) if seed is None else seed
     if type(seed) is not int or seed < 0:
         raise ValueError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-    _check_method(space, goal, method)
-    if not Study.create(study_path, space, goal, seed, method):
+    records = read_related(related, space, goal, study_path)
+    _check_method(space, goal, method, records)
+    if not Study.create(study_path, space, goal, seed, method, records):
         raise ValueError(f"{study_path} exists already, and is left as it is.")
     say(f"Started {study_path}, to {goal} over {space}.")
 
@@ -74,19 +86,22 @@ def init(
 @click.command()
 @path_argument
 @setup_options
-def edit(study_path: str, space_file: Path | None, **options: Any) -> None:
+def edit(
+    study_path: str, space_file: Path | None, related: tuple[str, ...], **options: Any
+) -> None:
     """Change the space or the goal of a study. Every trial is kept, and scored anew.
 
     What neither the file nor an option states stays as it is.
     """
-    if not space_file and not any(options.values()):
-        raise click.UsageError("Give --space, --objective, --direction or --limit.")
+    if not (space_file or related or any(options.values())):
+        raise click.UsageError("Give --space, --objective, --direction, --limit or --related.")
     study = open_history(study_path)
     space, settings = read_space_file(space_file) if space_file else (None, {})
     goal, method = _goal(study.goal, settings, **options), settings.get("method", study.method)
+    records = read_related(related, space or study.space, goal, study_path) or study.related
     if not study.functions:
-        _check_method(space or study.space, goal, method)
-    study.edit(space, goal, method)
+        _check_method(space or study.space, goal, method, records)
+    study.edit(space, goal, method, records)
     if settings.get("seed", study.seed) != study.seed:
         say(f"The study keeps its seed, {study.seed}.")
     say(f"{study_path} is now to {study.goal} over {study.space}.")
@@ -136,7 +151,7 @@ def _limit_option(text: str) -> tuple[str, tuple[float | None, float | None]]:
     return found[1].strip(), (read_number(found[2]), read_number(found[3]))
 
 
-def _check_method(space: Space, goal: Goal, method: Any) -> None:
+def _check_method(space: Space, goal: Goal, method: Any, related: list[dict[str, Any]]) -> None:
     if method == {}:
         return  # the defaults suit every space and goal, and need not be loaded
 
@@ -145,4 +160,6 @@ def _check_method(space: Space, goal: Goal, method: Any) -> None:
     if not isinstance(method, dict) or method.keys() - set(METHOD):
         raise ValueError(f"[method] is a table that takes {METHOD}, not {method!r}.")
     wanted = {"objective": goal.objective, "direction": goal.direction, "limits": goal.limits}
-    BinaryActiveOptimizer(space, **wanted, **method).check()
+    optimizer = BinaryActiveOptimizer(space, **wanted, **method)
+    optimizer.study_.related = related
+    optimizer.check()

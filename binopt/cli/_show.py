@@ -55,6 +55,10 @@ def facts(study: Study, result: "Result") -> dict[str, Any]:
         "seed": study.seed,
         "method": study.method,
         "counts": {state: counts[state] for state in STATES if counts[state] or state in USUAL},
+        "cost": result.cost,
+        "related": [
+            {"name": each["name"], "results": len(each["designs"])} for each in study.related
+        ],
         "best": winners[0] if winners and goal.n_objectives == 1 else None,
         "pareto": winners if goal.n_objectives > 1 else None,
         "nearest_miss": None if result.nearest_miss is None else told(result.nearest_miss),
@@ -79,6 +83,12 @@ def summary(study: Study, result: "Result") -> str:
         **({"direction": [goal.direction]} if is_plain else {"goal": [str(goal)]}),
         "trials": [", ".join(f"{count} {state}" for state, count in known["counts"].items())],
     }
+    if study.space.fidelity is not None:
+        counts = Counter(str(x[study.space.fidelity]) for x in result.x_iters)
+        each_level = "".join(f", {count} at {level}" for level, count in counts.items())
+        lines["cost"] = [f"{result.cost:.10g} for {result.nfev} results{each_level}"]
+    if known["related"]:
+        lines["related"] = [f"{e['name']}, {e['results']} results" for e in known["related"]]
     kind = ", estimated from noisy values" if known["is_estimate"] else ""
     if known["pareto"]:
         lines["pareto"] = [f"{len(known['pareto'])} designs{kind}", *_pareto_lines(known, goal)]

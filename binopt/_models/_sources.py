@@ -69,8 +69,7 @@ class AnyLevelFit(Fit):
         return self.choose(rows, lambda level, own: self.by_level[level].predict(own))
 
     def predict_with_std(self, rows: Rows) -> tuple[Values, Values]:
-        mean, std = self.choose(rows, lambda level, own: self.by_level[level].predict_with_std(own))
-        return mean, std
+        return self.choose(rows, lambda level, own: self.by_level[level].predict_with_std(own))
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ class SourceModels:
         return latest[0]
 
     def predict_output(self, data: Data, name: str, rows: Rows, return_std: bool) -> Any:
-        """Predict an output that is one real number, at the level that each row holds."""
+        """Predict an output at the level that each row holds."""
         fits = self.fitted(data)
         for sign in () if any(map(callable, data.goal.objectives)) else (1, -1):
             if (key := quantity_key(name, sign)) in fits.by_key:
@@ -125,8 +124,7 @@ class SourceModels:
             models = self._models_of(f"level {level}")
             return models.predict_output(data.at_level(level), name, rows, return_std)
 
-        found = self._chooser(list(fits.by_level))(rows, predict)
-        return tuple(found) if return_std else found
+        return self._chooser(list(fits.by_level))(rows, predict)
 
     def agreement(self, data: Data, level: int, keep: bool = False) -> dict[int | str, Agreement]:
         """Return how each source agrees with the results at `level`, in the first objective."""
@@ -238,7 +236,7 @@ class SourceModels:
     def _models_of(self, name: str) -> Models:
         if name not in self._models:
             template = self._template.unfitted(noisy=name == FAILURES)
-            self._models[name] = Models(template, self._models_failures)
+            self._models[name] = Models(template, self._models_failures, composes=True)
             self._models[name].restore(self._stored.get(name))
         return self._models[name]
 
@@ -253,7 +251,10 @@ class SourceModels:
             chosen = nearest[levels.of(rows)]
             groups = np.unique(chosen).tolist() or modelled[-1:]
             parts = [predict(each, levels.moved(rows[chosen == each], each)) for each in groups]
-            return np.concatenate(parts, axis=-1)[..., np.argsort(chosen, kind="stable").argsort()]
+            places = np.argsort(chosen, kind="stable").argsort()
+            if isinstance(parts[0], tuple):  # means and standard deviations
+                return tuple(np.concatenate(each)[places] for each in zip(*parts, strict=True))
+            return np.concatenate(parts)[places]
 
         return choose
 

@@ -59,7 +59,9 @@ class Planner:
         self._minimizer = Minimizer(self.solver, method.on_duplicate == "next_best")
         self._is_bayesian = model.is_bayesian and self._acquisition != "mean"
         models_failures = self._is_bayesian and self._acquisition == "ei"
-        self.models: Models | SourceModels = Models(model, models_failures, self._acquisition != "mean")
+        self.models: Models | SourceModels = Models(
+            model, models_failures, self._acquisition != "mean"
+        )
         if has_sources:
             self.models = SourceModels(model, models_failures, space, related)
             self._spaces = level_spaces(space, self.models)

@@ -72,7 +72,7 @@ class AnyLevelFit(Fit):
         return self.choose(rows, lambda level, own: self.by_level[level].predict_with_std(own))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SourceFits(Fits):
     """Fits for rows at any level, and those of each source that has a value."""
 
@@ -194,7 +194,15 @@ class SourceModels:
             each_level = {level: each[key] for level, each in by_level.items()}
             by_key[key] = AnyLevelFit(top.model, top.targets, choose, each_level)
         objectives, limits = ([by_key[q.key] for q in qs] for qs in (data.objectives, data.limits))
-        return SourceFits(objectives, limits, failures, by_key, data.revision, by_level, by_study)
+        return SourceFits(
+            objectives,
+            limits,
+            failures,
+            by_key,
+            data.revision,
+            by_level=by_level,
+            by_study=by_study,
+        )
 
     def _combined(
         self,

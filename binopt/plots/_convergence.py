@@ -13,6 +13,7 @@ from binopt.plots._studies import Mask, as_result, as_table, failures, far_off, 
 from binopt.plots._style import (
     BLACK,
     EVALUATED,
+    GREEN,
     INFEASIBLE,
     MAX_VECTOR_POINTS,
     NEAREST_MISS,
@@ -42,6 +43,7 @@ def plot_convergence(
 
     A failure counts as an evaluation. A noisy study is drawn by its last model's estimates. A
     single run also marks failed and infeasible designs, and with one objective shows every value.
+    With a `Fidelity`, the axis counts cost.
 
     Parameters
     ----------
@@ -86,14 +88,16 @@ def plot_convergence(
         name = label or (line if len(groups) == 1 else f"run {number}")
         if any(result.is_estimate for result in group):
             name += " (model's estimate)"
-        _draw_group(ax, list(map(curve, group)), sign, name)
+        _draw_group(ax, [(each.costs.cumsum(), curve(each)) for each in group], sign, name)
     if true_minimum is not None:
         ax.axhline(true_minimum, color=BLACK, linestyle=":", linewidth=1, label="best possible")
     if is_single:
         _draw_evaluations(ax, results[0], sign, true_minimum)
 
-    ax.set(xlabel="evaluations", ylabel=ylabel)
-    integer_ticks(ax.xaxis)
+    has_costs = any(result.space.fidelity is not None for result in results)
+    ax.set(xlabel="cost" if has_costs else "evaluations", ylabel=ylabel)
+    if not has_costs:
+        integer_ticks(ax.xaxis)
     place = "upper right" if sign > 0 else "lower right"
     if is_single and results[0].nfev <= MAX_VECTOR_POINTS:  # finding a free place takes time
         place = "best"
@@ -146,53 +150,61 @@ def _negative_volumes(result: Result, corner: Values) -> Values:
     return curve
 
 
-def _draw_group(ax: Axes, curves: list[Values], sign: int, name: str) -> None:
+def _draw_group(ax: Axes, runs: list[tuple[Values, Values]], sign: int, name: str) -> None:
+    """Draw runs, each given as the cost and the least loss after each of its evaluations."""
+
     def drawn(losses: Values) -> Values:
         return np.where(np.isfinite(losses), sign * losses, np.nan)
 
+    grid = np.unique(np.concatenate([spent for spent, _ in runs]))
+    grid = grid[grid <= min(spent.max(initial=0) for spent, _ in runs)]
+    shared = np.array([np.append(np.inf, y)[x.searchsorted(grid, "right")] for x, y in runs])
     style = next_series(ax)
-    shared = np.array([curve[: min(map(len, curves))] for curve in curves])
-    counts = np.arange(1, shared.shape[1] + 1)
-    label = name if len(curves) == 1 else f"{name}: median and range of {len(curves)}"
-    ax.plot(counts, drawn(np.median(shared, axis=0)), label=label, zorder=3, **STEPS, **style)
-    if len(curves) == 1:
+    label = name if len(runs) == 1 else f"{name}: median and range of {len(runs)}"
+    ax.plot(grid, drawn(np.median(shared, axis=0)), label=label, zorder=3, **STEPS, **style)
+    if len(runs) == 1:
         return
     colour, best, worst = style["color"], drawn(shared.min(axis=0)), drawn(shared.max(axis=0))
-    ax.fill_between(counts, best, worst, step="post", color=colour, alpha=0.2, linewidth=0)
-    banded = counts[~np.isnan(worst)]
-    for curve in curves:
-        alone = drawn(curve)
-        alone[banded[1:-1] - 1] = np.nan  # keep the end points, so the line joins the band
-        if np.isfinite(curve).sum() > len(banded):
-            ax.plot(np.arange(1, len(curve) + 1), alone, color=colour, linewidth=0.6, **STEPS)
+    ax.fill_between(grid, best, worst, step="post", color=colour, alpha=0.2, linewidth=0)
+    banded = grid[~np.isnan(worst)]
+    for spent, losses in runs:
+        if (np.isfinite(losses) & ~np.isin(spent, banded)).any():
+            # The band's end points stay, so that the line joins it.
+            alone = np.where(np.isin(spent, banded[1:-1]), np.nan, drawn(losses))
+            ax.plot(spent, alone, color=colour, linewidth=0.6, **STEPS)
 
 
 def _draw_evaluations(ax: Axes, result: Result, sign: int, optimum: float | None) -> None:
-    counts, failed = np.arange(1, result.nfev + 1), failures(result)
+    spent, failed = result.costs.cumsum(), failures(result)
+    counted = ~failed & result.at_target
     edge = np.full(result.nfev, 0.98 if sign > 0 else 0.02)  # the worse one, in axes coordinates
     on_edge = {"transform": ax.get_xaxis_transform(), "markersize": 5}
 
     def mark(which: Mask, name: str, heights: Values, **style: Any) -> None:
-        dots(ax, counts[which], heights[which], label=f"{name} ({which.sum():,})", **style)
+        dots(ax, spent[which], heights[which], label=f"{name} ({which.sum():,})", **style)
 
     ax.set_ymargin(0.08)
-    ax.update_datalim([(0, 0), (max(1, result.nfev), 0)], updatey=False)
+    ax.update_datalim([(0, 0), (result.cost or 1, 0)], updatey=False)
     ax.autoscale_view()
     if result.goal.n_objectives > 1:
-        mark(~failed & ~result.feasible, "infeasible", edge, **INFEASIBLE, **on_edge)
+        mark(counted & ~result.feasible, "infeasible", edge, **INFEASIBLE, **on_edge)
     else:
-        values = as_table(result, result.func_vals)[:, 0]
+        values = np.where(counted, as_table(result, result.func_vals)[:, 0], np.nan)
         far = far_off(sign * values) & (ax.get_yscale() == "linear")
-        near, miss = ~failed & ~far, indices_of(result, result.nearest_miss)
+        near, miss = counted & ~far, indices_of(result, result.nearest_miss)
         mark(near & result.feasible, "evaluated", values, **EVALUATED)
         mark(near & ~result.feasible, "infeasible", values, **INFEASIBLE)
         mark(far, "off the scale", edge, marker="^" if sign > 0 else "v", color=BLACK, **on_edge)
         label = f"nearest miss: trial {result.nearest_miss}"
-        dots(ax, counts[miss], values[miss], label=label, **NEAREST_MISS)
+        dots(ax, spent[miss], values[miss], label=label, **NEAREST_MISS)
         if far.any():
             shown = np.append(values[near], [] if optimum is None else optimum)
             margin = 0.08 * np.ptp(shown)
             ax.set_ylim(shown.min() - margin, shown.max() + margin)
+    # A cheaper fidelity may be on another scale, so only the time of its trials is drawn.
+    mark(
+        ~failed & ~counted, "cheaper", edge, marker="|", color=GREEN, markeredgewidth=0.6, **on_edge
+    )
     mark(failed, "failed", edge, marker="x", color=RED, markeredgewidth=1, **on_edge)
-    if failed.all() or (result.goal.n_objectives > 1 and not result.success):
+    if not counted.any() or (result.goal.n_objectives > 1 and not result.success):
         ax.set_yticks([])

@@ -17,7 +17,7 @@ from binopt.plots._cells import (
     is_grid,
 )
 from binopt.plots._structures import draw_grating, draw_lattice, draw_stacks, stacks_of
-from binopt.plots._studies import StudyLike, as_result, winner
+from binopt.plots._studies import StudyLike, as_result, winner, without_fidelity
 from binopt.plots._style import axes, literal
 from binopt.space import Levels, Space, as_space
 
@@ -44,7 +44,7 @@ def plot_design(x: Any, space: Any = None, *, ax: Axes | None = None) -> Axes:
     Axes
     """
     if isinstance(x, StudyLike):
-        result = as_result(x)
+        result = without_fidelity(as_result(x))
         x, space = winner(result), result.space if space is None else space
     elif space is None:
         raise TypeError("A design needs its space or its problem: plot_design(x, space).")

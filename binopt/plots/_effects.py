@@ -10,7 +10,7 @@ from matplotlib.colors import CenteredNorm
 from binopt.plots._cells import MAX_NAMES, format_number, has_named_sites
 from binopt.plots._quantity import MAX_SAMPLES, Quantity
 from binopt.plots._sites import base_levels, importances, predict_changes
-from binopt.plots._studies import StudyLike, far_off
+from binopt.plots._studies import StudyLike, design_sites, far_off, without_fidelity
 from binopt.plots._style import (
     BLUE,
     GREY,
@@ -84,8 +84,9 @@ def plot_effects(
 
 def leading_effects(quantity: Quantity, importance: Values) -> list[Effect]:
     """Return the effects of the sites that matter most."""
-    sites = np.argsort(-importance, kind="stable")[:MAX_SITES]
-    sites = sites[importance[sites] >= NEGLIGIBLE * importance.max()]
+    sites = design_sites(quantity.result.space)
+    sites = sites[np.argsort(-importance[sites], kind="stable")[:MAX_SITES]]
+    sites = sites[importance[sites] >= NEGLIGIBLE * importance[sites[0]]]
     return [_effect(quantity, site) for site in sites]
 
 
@@ -164,8 +165,8 @@ def draw_effects(quantity: Quantity, effects: list[Effect], ax: Axes | None) -> 
 
 def is_sequence(quantity: Quantity) -> bool:
     """Tell whether the space is one line of categories that fits in a map."""
-    block = quantity.result.space.blocks[0]
-    is_line = not (has_named_sites(quantity.result) or block.is_number) and len(block.shape) == 1
+    block = (result := without_fidelity(quantity.result)).space.blocks[0]
+    is_line = not (has_named_sites(result) or block.is_number) and len(block.shape) == 1
     return (
         is_line
         and block.n_allowed <= MAX_NAMES
@@ -175,8 +176,9 @@ def is_sequence(quantity: Quantity) -> bool:
 
 def draw_sequence_effects(quantity: Quantity, ax: Axes | None) -> Axes:
     """Draw the effect of each category at each site, relative to the mean of that site."""
-    block = quantity.result.space.blocks[0]
-    levels, sites = np.indices((block.n_allowed, block.n_sites)).reshape(2, -1)
+    block = without_fidelity(quantity.result).space.blocks[0]
+    levels, positions = np.indices((block.n_allowed, block.n_sites)).reshape(2, -1)
+    sites = design_sites(quantity.result.space)[positions]
     predictions = predict_changes(
         quantity, base_levels(quantity, len(sites)), sites, levels[:, None]
     )
@@ -199,7 +201,7 @@ def draw_sequence_effects(quantity: Quantity, ax: Axes | None) -> Axes:
 
 
 def sequence_height(quantity: Quantity) -> float:
-    return 2 + 0.15 * quantity.result.space.blocks[0].n_allowed
+    return 2 + 0.15 * max(block.n_allowed for block in quantity.result.space.blocks)
 
 
 def _better(quantity: Quantity) -> str:

@@ -17,7 +17,15 @@ from binopt.plots._cells import (
     is_grid,
 )
 from binopt.plots._structures import draw_stacks, stacks_of
-from binopt.plots._studies import Indices, StudyLike, as_result, as_table, check_success, indices_of
+from binopt.plots._studies import (
+    Indices,
+    StudyLike,
+    as_result,
+    as_table,
+    check_success,
+    indices_of,
+    without_fidelity,
+)
 from binopt.plots._style import axes, integer_ticks, literal
 from binopt.space import Levels, Space
 
@@ -71,6 +79,7 @@ def spread_over_front(result: Result, n: int) -> Indices:
 
 def draw_designs(result: Result, problem: Problem | None, indices: Any, ax: Axes | None) -> Axes:
     """Draw these told designs side by side, each with its trial number and its values."""
+    result = without_fidelity(result)
     space, levels = result.space, result.space.decode(result.rows[indices])
     columns = map(_format_distinct, as_table(result, result.scores)[indices].T)
     scores = map(", ".join, zip(*columns, strict=True))

@@ -98,7 +98,7 @@ def plot_pareto(
             "with outputs=, or draw a single objective with plot_convergence."
         )
     dimensions = [_dimension(result, name) for name in outputs]
-    has_values = ~np.isnan([each.values for each in dimensions]).any(axis=0)
+    has_values = ~np.isnan([each.values for each in dimensions]).any(axis=0) & result.at_target
     leading, miss = (np.zeros(result.nfev, dtype=bool) for _ in range(2))
     leading[indices_of(result, result.best_trial)] = True
     miss[indices_of(result, result.nearest_miss)] = True
@@ -124,7 +124,8 @@ def plot_pareto(
             _draw_front(ax, dimensions[0], dimensions[1], leading)
     else:
         _draw_parallel(ax, dimensions, groups, shown)
-    for name, mask in ("failed", failures(result)), ("off the scale", far):
+    cheap = ~result.at_target & ~failures(result)
+    for name, mask in ("failed", failures(result)), ("off the scale", far), ("cheaper", cheap):
         if mask.any():
             ax.plot([], [], " ", label=f"{name}, not drawn ({mask.sum():,})")
     legend(ax, **BESIDE)

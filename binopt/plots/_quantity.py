@@ -33,7 +33,10 @@ class Quantity:
     values : ndarray
         For each told trial, with NaN for a failure.
     sample : ndarray of int
-        The indices of the trials that new models are fitted to, in the order told.
+        The indices of the trials that new models are fitted to, in the order told. All
+        those at a cheaper fidelity are among them.
+    valued : ndarray of int
+        Those of `sample` that have a value at the target fidelity.
     """
 
     def __init__(
@@ -53,17 +56,18 @@ class Quantity:
         self.is_objective, self._function = self.name in goal.names, None
         if self.is_objective:
             column = goal.names.index(self.name)
-            self.sign, self.values = (
-                int(goal.signs[column]),
-                as_table(result, result.func_vals)[:, column],
-            )
+            self.sign = int(goal.signs[column])
+            self.values = as_table(result, result.func_vals)[:, column]
             if callable(goal.objectives[column]) and not goal.absent_functions:
                 self._function = goal.objectives[column]
         else:
             low, high = goal.limits.get(self.name, (None, None))
             self.sign = -1 if low is not None and high is None else 1
             self.values = output_values(result, self.name)
-        self.sample = _sample(self.values, max_samples)
+        target = np.flatnonzero(result.at_target)
+        chosen = target[_sample(self.values[target], max_samples)]
+        self.sample = np.union1d(chosen, np.flatnonzero(~result.at_target))
+        self.valued = chosen[~np.isnan(self.values[chosen])]
 
         self._method: dict[str, Any] = {"noisy": result.is_estimate}
         self._own: BinaryActiveOptimizer | None = None
@@ -78,11 +82,6 @@ class Quantity:
     @property
     def label(self) -> str:
         return "value" if self.name == "y" else self.name
-
-    @property
-    def valued(self) -> Indices:
-        """The trials of `sample` that have a value."""
-        return self.sample[~np.isnan(self.values[self.sample])]
 
     @cached_property
     def model(self) -> BinaryActiveOptimizer:
@@ -101,6 +100,7 @@ class Quantity:
         optimizer = clone(
             BinaryActiveOptimizer(self.result.space, random_state=0, **goal, **self._method)
         )
+        optimizer.study_.related = self.result.related
         self.tell(optimizer, indices)
         return optimizer
 

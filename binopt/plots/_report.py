@@ -39,6 +39,7 @@ from binopt.plots._studies import (
     failures,
     indices_of,
     output_values,
+    without_fidelity,
 )
 from binopt.space import as_plain
 
@@ -100,7 +101,8 @@ def write_report(
         parts += [*_best(result, problem), *_leading(result, problem)]
     elif result.nearest_miss is not None:
         parts += _nearest_misses(result, problem)
-    if model and not failures(result).all():
+    if model and not failures(result)[result.at_target].all():
+        parts += _sources(study, result, surrogate)
         for name in goal_names(result)[:MAX_MODELLED]:
             parts += _model(study, Quantity(study, name, surrogate), surrogate)
     parts += [*_excluded(result), *_failures(result)]
@@ -142,8 +144,8 @@ def _progress(result: Result) -> Iterator[str]:
 
 def _best(result: Result, problem: Problem | None) -> Iterator[str]:
     yield element("h2", "The best design")
-    caption = f"The design of trial {result.best_trial}."
-    yield figure(partial(plot_design, result, problem), caption, design_height(result.space))
+    caption, view = f"The design of trial {result.best_trial}.", without_fidelity(result)
+    yield figure(partial(plot_design, view, problem), caption, design_height(view.space))
     yield element("pre", _as_json(result.x))
     if isinstance(problem, Optics):
         yield figure(partial(plot_spectrum, result, problem), "Its spectrum, and the target.")
@@ -175,19 +177,18 @@ def _pareto_set(result: Result, problem: Problem | None) -> Iterator[str]:
 def _nearest_misses(result: Result, problem: Problem | None) -> Iterator[str]:
     yield element("h2", "The nearest misses")
     [nearest] = indices_of(result, result.nearest_miss)
-    draw = partial(
-        plot_design, result.x_iters[nearest], result.space if problem is None else problem
-    )
+    view = without_fidelity(result)
+    draw = partial(plot_design, view.x_iters[nearest], view.space if problem is None else problem)
     caption = f"The design of trial {result.nearest_miss}, which comes closest to the limits."
-    yield figure(draw, caption, design_height(result.space))
-    misses = np.flatnonzero(~failures(result) & ~np.isin(result.trials, list(result.excluded)))
-    yield _designs_table(
-        result, misses[np.argsort(result.violation[misses], kind="stable")[:N_LISTED]]
-    )
+    yield figure(draw, caption, design_height(view.space))
+    order = np.argsort(result.violation, kind="stable")
+    is_miss = result.at_target & ~failures(result) & ~np.isin(result.trials, list(result.excluded))
+    yield _designs_table(result, order[is_miss[order]][:N_LISTED])
 
 
 def _designs_table(result: Result, indices: Any, *more: tuple[str, list[str]]) -> str:
     """Return a row for each of these trials: its values, limited outputs, settings and info."""
+    result = without_fidelity(result)
     goal, space = result.goal, result.space
     columns = [("trial", [result.trials[index] for index in indices])]
     values, scores = (
@@ -203,13 +204,9 @@ def _designs_table(result: Result, indices: Any, *more: tuple[str, list[str]]) -
     columns += more
 
     settings = space.values_of(result.rows[indices])
-    parts = zip(space.names, space.site_slices, strict=True)
+    parts = list(zip(space.names, space.site_slices, strict=True))
     if space.n_sites <= MAX_SITE_COLUMNS and has_named_sites(result):
-        parts = zip(
-            result.site_names,
-            map(slice, range(space.n_sites), range(1, space.n_sites + 1)),
-            strict=True,
-        )
+        parts = [(name, slice(site, site + 1)) for site, name in enumerate(result.site_names)]
     for name, own in parts:
         columns.append(("x" if name is None else name, [_joined(each[own]) for each in settings]))
     infos = [result.infos[index] for index in indices]
@@ -223,6 +220,25 @@ def _joined(values: list[Any]) -> str:
     """Return settings as text. Bits and letters need no spaces between them."""
     texts = list(map(str, values))
     return ("" if all(len(text) == 1 for text in texts) else " ").join(texts)
+
+
+def _sources(study: StudyLike, result: Result, surrogate: Any) -> Iterator[str]:
+    if result.at_target.all() and not result.related:
+        return
+    if isinstance(study, Result) or surrogate is not None:
+        study = Quantity(study, result.goal.names[0], surrogate).model
+    yield element("h2", "Other sources")
+    yield element(
+        "p",
+        "How well each cheaper fidelity and related study agrees with the target: the rank "
+        "correlation between its model's predictions and the target's values. At 1 it ranks "
+        "designs as the target does, at 0 it is unrelated, and at −1 it is inverted.",
+    )
+    rows = [
+        (name, f"{n:,}", "too few values" if np.isnan(r) else f"{r:.2f}", "yes" if used else "no")
+        for name, n, r, used in study.agreement()
+    ]
+    yield table(["source", "results", "rank correlation", "used by the model"], rows)
 
 
 def _model(study: StudyLike, quantity: Quantity, surrogate: Any) -> Iterator[str]:
@@ -239,8 +255,8 @@ def _model(study: StudyLike, quantity: Quantity, surrogate: Any) -> Iterator[str
         "What the model predicts before it is told. Each design is predicted from earlier trials "
         "only. The nearer the points are to the line, the more the next pictures can be trusted; "
         "about 95% of them should be within two predicted standard deviations."
-        + f" It uses {MAX_SAMPLES} random trials of {result.nfev:,}."
-        * (result.nfev > MAX_SAMPLES),
+        + f" It uses {MAX_SAMPLES} random trials."
+        * (len(quantity.sample) < result.nfev),
         height=4.5,
     )
     importance = importances(quantity)
@@ -253,7 +269,7 @@ def _model(study: StudyLike, quantity: Quantity, surrogate: Any) -> Iterator[str
     caption = "Which levels are good: the mean prediction when a site is set to each."
     if is_sequence(quantity):
         yield figure(partial(draw_sequence_effects, quantity), caption, sequence_height(quantity))
-    elif has_named_sites(result) or result.space.n_sites == 1:
+    elif has_named_sites(without_fidelity(result)) or result.space.n_sites == 1:
         effects = leading_effects(quantity, importance)
         yield figure(partial(draw_effects, quantity, effects), caption, effects_height(effects))
     n_changes = sum(b.n_sites * (2 if b.is_number else b.n_levels) for b in result.space.blocks)

@@ -12,7 +12,7 @@ from binopt._study import Result
 from binopt.fabrication import change_costs, predicted_change_costs
 from binopt.plots._cells import Tiling, has_named_sites
 from binopt.plots._quantity import MAX_SAMPLES, Quantity
-from binopt.plots._studies import LARGEST, StudyLike, winner
+from binopt.plots._studies import LARGEST, StudyLike, design_sites, winner, without_fidelity
 from binopt.plots._style import BLUE, GREY, SHADES, SIGNED_SHADES, axes, integer_ticks, literal
 from binopt.space import Design, Levels, Values
 
@@ -158,6 +158,7 @@ def draw_change_costs(
 
 def _draw_sites(result: Result, values: Values, label: str, norm: Normalize, ax: Axes) -> Axes:
     """Draw a value for each site: as bars if the sites have names, and else in their array."""
+    values, result = values[design_sites(result.space)], without_fidelity(result)
     if not has_named_sites(result):
         return _draw_array(values.reshape(result.space.blocks[0].shape or 1), label, norm, ax)
     order = np.argsort(-abs(values), kind="stable")[:MAX_NAMED]

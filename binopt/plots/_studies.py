@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from binopt._optimizer import BinaryActiveOptimizer
 from binopt._study import OUTLIER_GAP, Result, relative_gaps
-from binopt.space import Design, Values
+from binopt.space import Design, Fidelity, Space, Values
 
 StudyLike: TypeAlias = BinaryActiveOptimizer | Result
 Indices: TypeAlias = NDArray[np.intp]
@@ -39,6 +39,27 @@ def indices_of(result: Result, trials: Any) -> Indices:
     """Return the positions among the told of a trial number, a list of them, or None."""
     index_of = {number: index for index, number in enumerate(result.trials)}
     return np.array([index_of[n] for n in np.ravel(trials) if n is not None], dtype=np.intp)
+
+
+def design_sites(space: Space) -> Indices:
+    """Return all sites but that of a `Fidelity`, which is no part of the design."""
+    return np.flatnonzero(space.per_site(lambda block: not isinstance(block, Fidelity)))
+
+
+def without_fidelity(result: Result) -> Result:
+    """Return a result for drawing its designs. A single array that is left loses its name."""
+    space, sites = result.space, design_sites(result.space)
+    if not 0 < len(sites) < space.n_sites:
+        return result
+    blocks = {n: b for n, b in zip(space.names, space.blocks, strict=True) if n != space.fidelity}
+    first, *others = blocks.values()
+    rest = Space(blocks if others or not first.shape else first)
+    rows = rest.rows_of([[each[site] for site in sites] for each in space.values_of(result.rows)])
+    designs, best = rest.inverse_transform(rows), indices_of(result, result.best_trial)
+    x = [designs[index] for index in best]
+    changes = {"space": rest, "site_names": rest.site_names, "rows": rows}
+    changes |= {"x_iters": designs, "x": x[0] if x and result.goal.n_objectives == 1 else x}
+    return Result({**result, **changes})
 
 
 def output_values(result: Result, name: str) -> Values:
@@ -98,4 +119,4 @@ def winner(x: Any) -> Design:
             "A study with several objectives has no single best design. Pass one of result.x, or "
             "draw them side by side with plot_near_optimal."
         )
-    return result.x
+    return without_fidelity(result).x

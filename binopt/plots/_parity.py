@@ -139,10 +139,17 @@ def _test(optimizer: BinaryActiveOptimizer, rows: Rows, true: Values) -> Values:
     with suppress(ValueError):  # from a model that gives no uncertainty
         mean, std = optimizer.predict_rows(rows, return_std=True)
         if optimizer.study_.is_noisy:  # a measurement scatters more than the mean that is predicted
-            posterior = optimizer.fit_models().objective.posterior()
-            std = std * np.sqrt(1 + posterior.noise / posterior.mean_std(rows)[1].clip(1e-9) ** 2)
+            std = np.hypot(std, _noise(optimizer))
         return np.array([true, mean, std])
     return np.array([true, optimizer.predict_rows(rows), np.full(len(rows), np.nan)])
+
+
+def _noise(optimizer: BinaryActiveOptimizer) -> float:
+    """Return the root mean square of a told value's expected error, as in EM for the noise."""
+    study = optimizer.study_
+    used = study.at_target & ~np.isnan(study.values) & ~far_off(study.goal.sign * study.values)
+    mean, std = optimizer.predict_rows(study.rows[used], return_std=True)
+    return float(np.hypot.reduce(np.hypot(study.values[used] - mean, std)) / used.sum() ** 0.5)
 
 
 def _draw(table: Values, sign: int, name: str, quantity: str, ax: Axes | None) -> Axes:

@@ -37,7 +37,7 @@ minimize = partial(binopt.minimize, **UNMODELLED)
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "run 1?%20#é.db"
+    return tmp_path / ("run 1%20#é.db" if sys.platform == "win32" else "run 1?%20#é.db")
 
 
 def sql(path, statement):
@@ -550,6 +550,7 @@ def test_ctrl_c_at_any_line_leaves_all_of_a_change_or_none(path, is_stored, acti
     assert seen == {before, after}
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs os.fork")
 def test_eight_processes_and_kill_9_lose_nothing_and_share_no_design():
     command = [sys.executable, "-m", "benchmarks.crashes", "--rounds", "12"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

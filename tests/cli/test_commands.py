@@ -185,7 +185,7 @@ def test_telling_and_looking_load_no_slow_library(binopt):
     env = os.environ | {"PYTHONPATH": str(ROOT)}
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, env=env).stdout
     assert b"3 in trial 0" in output
-    assert output.endswith(b"\n[]\n")
+    assert output.splitlines()[-1] == b"[]"
 
 
 def test_the_demo_prints_two_whole_stacks(binopt):
@@ -201,5 +201,6 @@ def test_the_demo_prints_two_whole_stacks(binopt):
 
 
 def test_a_tilde_that_no_shell_has_expanded_is_the_home_folder(binopt, monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
     assert binopt("show ~/run.db") == binopt("show run.db")

@@ -52,16 +52,16 @@ class Page(HTMLParser):
 def test_the_users_text_stays_text_on_the_page_and_in_its_pictures(binopt):
     names, key = [r"$\nope{$", "_<i>&amp;", "材料\x01"], "$k$</td>"
     space = {key: Categorical(names, shape=2), "gap": Real(0, 1)}
-    study = BinaryActiveOptimizer(space, surrogate="fm", storage="a&<b>.db", random_state=0)
+    study = BinaryActiveOptimizer(space, surrogate="fm", storage="a&amp;b.db", random_state=0)
     study.tell(X := study.space_.rvs(12, 0), list(range(12)), info={"note": "<u>'\"&"})
     study.ask(2)
-    binopt("tell 'a&<b>.db' 12 --failed --reason", "<b>no</b> $mesh$")
-    before = dict(matplotlib.rcParams), Path("a&<b>.db").read_bytes()
-    binopt("report 'a&<b>.db' -o page.html")
-    assert before == (dict(matplotlib.rcParams), Path("a&<b>.db").read_bytes())
+    binopt("tell 'a&amp;b.db' 12 --failed --reason", "<b>no</b> $mesh$")
+    before = dict(matplotlib.rcParams), Path("a&amp;b.db").read_bytes()
+    binopt("report 'a&amp;b.db' -o page.html")
+    assert before == (dict(matplotlib.rcParams), Path("a&amp;b.db").read_bytes())
 
     page = Page("page.html")
-    assert {"a&<b>.db", "<b>no</b> $mesh$", json.dumps({"note": "<u>'\"&"})} <= set(page.texts)
+    assert {"a&amp;b.db", "<b>no</b> $mesh$", json.dumps({"note": "<u>'\"&"})} <= set(page.texts)
     assert page.after("pending") == "1"
     [best] = [json.loads(text) for text in page.texts if text.startswith('{"$k$')]
     assert best == {key: list(X[0][key]), "gap": X[0]["gap"]}

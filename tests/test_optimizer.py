@@ -466,6 +466,18 @@ def test_the_first_designs_cover_the_levels_evenly(one_by_one, surrogate):
         assert np.bincount([x["base"] for x in designs]).tolist() == [3] * 4
 
 
+def test_the_model_fills_up_the_batch_that_holds_the_last_first_designs():
+    space = {"ligand": Categorical(range(12)), "t": Real(0, 1)}
+    gaps = []
+    for seed in SEEDS:
+        optimizer = BinaryActiveOptimizer(space, random_state=seed)
+        for _ in range(3):
+            optimizer.tell(designs := optimizer.ask(5), [x["t"] for x in designs])
+        assert len({x["ligand"] for x in optimizer.Xi[:12]}) == 12
+        gaps += optimizer.yi[12:]
+    assert np.median(gaps) < 0.1
+
+
 def noisy_plateau(seed, **params):
     rng = np.random.default_rng(seed)
     X = rng.integers(2, size=(61, 16))

@@ -83,8 +83,8 @@ class BayesianLoop:
         if not limits or (data.feasible & ~data.failed).any():
             leaders = np.vstack([data.space.repair(leaders, rng), pending])
             leaders = leaders[~region.excludes(leaders)] if region else leaders
-            for doubt in limits:
-                leaders = leaders[doubt(leaders) < policy.LEADER_DOUBT]
+            for feasibility in limits:
+                leaders = leaders[np.exp(-feasibility(leaders)) > policy.LEADER_FEASIBILITY]
             parts.append(self._gain(data, leaders, pending, rng))
         if self.fits.failures:
             failures = self.fits.failures.posterior()
@@ -125,10 +125,10 @@ def _believing(posterior: Posterior, pending: Rows) -> Posterior:
 
 
 def _pareto_rows(data: Data, targets: Values, region: Region | None) -> Rows:
-    is_open = data.feasible & ~data.failed
+    is_eligible = data.feasible & ~data.failed
     if region and region.is_tabu:
-        is_open &= ~region.excludes(data.rows)
-    return data.rows[leading_indices(targets, is_open)]
+        is_eligible &= ~region.excludes(data.rows)
+    return data.rows[leading_indices(targets, is_eligible)]
 
 
 def _reference(front: Values, worst: Values) -> Values:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -71,11 +72,14 @@ class Planner:
         n_initial = self._first.count(space) if is_auto else method.n_initial_points
         check_scalar(n_initial, "n_initial_points", Integral, min_val=0)
         self._n_initial = min(n_initial, space.size) if is_auto else n_initial
+        self._n_least = min(self._n_initial, policy.N_INITIAL) if is_auto else n_initial
 
     def n_initial(self, data: Data) -> int:
-        """Return how many results a model waits for: the first designs, and two outcomes."""
+        """Return how many of the first results come from first designs."""
         if isinstance(self.models, Models):
-            return max(self._n_initial, data.n_until_two_outcomes)
+            # While all outcomes are equal there is no model, but also no progress to wait for.
+            n_equal = data.n_until_two_outcomes
+            return max(self._n_initial, n_equal if n_equal <= len(data.rows) else 0)
         at_target = np.flatnonzero(data.levels == self.models.levels.target)
         n_pairs = min(self._n_initial, policy.N_PAIRS)
         return (
@@ -91,10 +95,20 @@ class Planner:
             loop = partial(BayesianLoop, minimizer=self._minimizer, rule=RULES[self._acquisition])
             plan = SourcePlan(data, models, spaces, self._search, loop, self._n_initial, keep, rng)
             return plan.rows(pending, n)
-        is_ready = len(data.rows) >= self.n_initial(data)
-        return self._search(
-            data, models.fitted(data, keep=keep) if is_ready else None, pending, n, rng
+        if len(data.rows) < max(self._n_least, data.n_until_two_outcomes):
+            return self._search(data, None, pending, n, rng)
+        # A batch takes the first designs that are still missing, and the model proposes the rest.
+        n_first = min(n, self._n_initial - len(data.rows) - len(pending))
+        first = self._search(data, None, pending, n_first, rng) if n_first > 0 else pending[:0]
+        if len(first) == n:
+            return first
+        data = (
+            replace(data, taken=data.taken | set(data.space.class_keys(first)))
+            if len(first)
+            else data
         )
+        fits, pending = models.fitted(data, keep=keep), np.vstack([pending, first])
+        return np.vstack([first, self._search(data, fits, pending, n - len(first), rng)])
 
     def _search(
         self, data: Data, fits: Fits | None, pending: Rows, n: int, rng: np.random.Generator

@@ -21,8 +21,8 @@ MARGIN, MARGIN_SHARE = 0.25, 0.7
 SUCCESS_POWER = 16.0
 
 # Limits and several objectives
-LEADER_DOUBT = (
-    1.0  # −log of the least probability of keeping a limit, for a design to count as best
+LEADER_FEASIBILITY = (
+    0.37  # the least probability of keeping a limit, for a design to be improved on
 )
 PARETO_MARGIN = 0.2  # as a share of `MARGIN`
 REFERENCE_SLACK = 1.0  # times the front's extent; with less, the front's ends stop growing

@@ -29,9 +29,9 @@ def rank_told(data: Data, targets: Values, noisy: bool, rng: np.random.Generator
     if targets.shape[1] == 1:
         scores = targets[:, 0]
     else:
-        is_open = data.feasible & ~data.failed
+        is_eligible = data.feasible & ~data.failed
         scores = np.full(len(targets), float(len(targets)))
-        scores[is_open] = pareto_rank(targets[is_open]) if is_open.any() else 0
+        scores[is_eligible] = pareto_rank(targets[is_eligible]) if is_eligible.any() else 0
         scores[data.failed] += 1
     # No proposal can beat an infeasible leader, so the search would always seem to have stalled.
     penalty = (np.ptp(scores) + 1) * ~data.feasible

@@ -30,7 +30,7 @@ class History:
         self._index: Index | None = None
 
     @property
-    def _now(self) -> Index:
+    def _state(self) -> Index:
         # An index that an interrupt left half updated is not put back, and so is made anew.
         index, self._index = self._index or Index(), None
         for entry in self.log[index.n_entries :]:
@@ -46,17 +46,17 @@ class History:
     @property
     def trials(self) -> list[Trial]:
         """All trials, by number."""
-        return self._now.trials
+        return self._state.trials
 
     @property
     def told(self) -> list[Trial]:
         """The complete and the failed trials, in the order told."""
-        return self._now.told
+        return self._state.told
 
     @property
     def rows(self) -> Rows:
         """The told designs."""
-        return self._now.column("rows", self._rows_of)
+        return self._state.column("rows", self._rows_of)
 
     @property
     def values(self) -> Values:
@@ -73,12 +73,12 @@ class History:
                 values[:] = trial.value
             return table
 
-        return self._now.column("values", compute)
+        return self._state.column("values", compute)
 
     @property
     def output_shapes(self) -> Shapes:
         """The shape of each output, and whether it is complex."""
-        return self._now.shapes
+        return self._state.shapes
 
     @property
     def extremes(self) -> Values:
@@ -91,7 +91,7 @@ class History:
                     table[index] = self.goal.extremes(trial.outputs or {})
             return table
 
-        return self._now.column("extremes", compute)
+        return self._state.column("extremes", compute)
 
     @property
     def excess(self) -> Values:
@@ -117,7 +117,7 @@ class History:
                 rules = [rule or trial.broken_rule for rule, trial in zip(rules, told, strict=True)]
             return np.array(rules, object)
 
-        return self._now.column("rules", compute)
+        return self._state.column("rules", compute)
 
     @property
     def feasible(self) -> NDArray[np.bool_]:
@@ -127,7 +127,9 @@ class History:
     @property
     def levels(self) -> NDArray[np.int64]:
         """The level of the space's `Fidelity` at which each told trial was evaluated."""
-        return self._now.column("levels", lambda t: FidelityLevels(self.space).of(self._rows_of(t)))
+        return self._state.column(
+            "levels", lambda t: FidelityLevels(self.space).of(self._rows_of(t))
+        )
 
     @property
     def at_target(self) -> NDArray[np.bool_]:
@@ -147,33 +149,33 @@ class History:
     @property
     def repeats(self) -> list[list[int]]:
         """For each design with several values, their indices among the told."""
-        if len(self.taken) == len(self.told) + len(self._now.pending) + self._now.n_unusable:
+        if len(self.taken) == len(self.told) + len(self._state.pending) + self._state.n_unusable:
             return []
         groups = group_indices((trial.class_key for trial in self.told), self.value_table[:, 0])
         return [group for group in groups if len(group) > 1]
 
     @property
     def has_value(self) -> bool:
-        return self._now.n_complete > 0
+        return self._state.n_complete > 0
 
     @property
     def n_corrections(self) -> int:
         """How often a told trial has been changed or taken back."""
-        return self._now.n_corrections
+        return self._state.n_corrections
 
     @property
     def revision(self) -> int:
         """A count that rises whenever the told data changes."""
-        return self._now.n_additions + self.n_corrections
+        return self._state.n_additions + self.n_corrections
 
     @property
     def n_calls(self) -> int:
         """How many trials `minimize` has evaluated or has pending, over all its runs."""
-        return self._now.n_calls
+        return self._state.n_calls
 
     @property
     def pending(self) -> list[Trial]:
-        return list(self._now.pending.values())
+        return list(self._state.pending.values())
 
     @property
     def pending_rows(self) -> Rows:
@@ -182,7 +184,7 @@ class History:
     @property
     def taken(self) -> set[bytes]:
         """The class keys of the designs that are known or pending."""
-        return self._now.taken
+        return self._state.taken
 
     def n_starts(self, number: int) -> int:
         """Return how many runs have held a trial as pending."""

@@ -28,7 +28,7 @@ from binopt._study._scoring import (
 )
 from binopt._study._settings import check_same_entries, functions_in
 from binopt._study._store import Store
-from binopt._study._telling import IfTold, Telling
+from binopt._study._telling import IfTold, ReportMatcher
 from binopt._study._trial import Report, Trial, new_trials
 from binopt.space import Rows, Space, Values
 
@@ -97,7 +97,7 @@ class Study(Store):
     @property
     def needs_model(self) -> bool:
         """Whether designs are ranked by a model's estimates, rather than the means of repeats."""
-        all_repeated = sum(map(len, self.repeats)) == self._now.n_complete
+        all_repeated = sum(map(len, self.repeats)) == self._state.n_complete
         is_declared = bool(self.method.get("noisy"))
         return self.has_value and self.is_noisy and (is_declared or not all_repeated)
 
@@ -153,7 +153,7 @@ class Study(Store):
         for name in set(old_functions) - set(functions_in(self.description)):
             logger.warning("The study no longer has the Python function %s.", name)
         _log_excluded([trial for trial in self.told if trial.broken_rule] if space else [])
-        if n_unusable := self._now.n_unusable:
+        if n_unusable := self._state.n_unusable:
             logger.warning("%d trial(s) lack what this goal needs, and are set aside.", n_unusable)
 
     def hand_out(
@@ -202,7 +202,7 @@ class Study(Store):
         def plan() -> list[Trial]:
             designs = [] if rows is None else self._designs_of(rows, space)
             if numbers is None:
-                found = [self._now.pending_by_key.get(design.key) for design in designs]
+                found = [self._state.pending_by_key.get(design.key) for design in designs]
                 if None in found:
                     raise ValueError(f"Design {found.index(None)} is not pending.")
                 trials = [self.trials[each[0]] for each in found if each]
@@ -258,7 +258,7 @@ class Study(Store):
             pairs = zip(reports, designs, strict=True)
             numbered = [design for each, design in pairs if each.number is not None]
             check_designs([self.trials[number] for number in numbers], numbered)
-            matcher = Telling(self.log, self._now, if_told)
+            matcher = ReportMatcher(self.log, self._state, if_told)
             known.clear()
             known.update(
                 matcher.known_table(reports, designs, self._matched) if may_be_known else {}

@@ -18,16 +18,16 @@ SHEET_TOLERANCE = 1e-14  # spreadsheet programs keep 15 digits
 TABLE_TOLERANCE = 1e-5  # a program may round a table, or keep it in single precision
 
 
-class Telling:
+class ReportMatcher:
     """Matches the reports of one `tell` to trials, and changes nothing itself.
 
     Each report's `y` has been read as outputs, and `designs` has a trial for each given row.
     """
 
-    def __init__(self, log: list[Trial], now: Index, if_told: IfTold) -> None:
-        self._log, self._now, self._if_told = log, now, if_told
+    def __init__(self, log: list[Trial], state: Index, if_told: IfTold) -> None:
+        self._log, self._state, self._if_told = log, state, if_told
         self._used: set[int] = set()  # the trials that a report has been matched to
-        self._n_trials = len(now.trials)
+        self._n_trials = len(state.trials)
 
     def known_table(
         self, reports: Sequence[Report], designs: Sequence[Trial | None], own: set[int]
@@ -37,7 +37,7 @@ class Telling:
         One design with a known value may well be a real repeat, so it takes two to show that a
         table has been told before. Another value for one of its designs is then a correction.
         """
-        self._used, pending = set(own), self._now.pending_by_key
+        self._used, pending = set(own), self._state.pending_by_key
         known = self._known(reports, designs, TABLE_TOLERANCE)
         if len({trial.key for trial in known.values()} - pending.keys()) < 2:
             self._used, known = set(), {}
@@ -69,7 +69,7 @@ class Telling:
             if index in known:
                 continue
             if report.number is not None:
-                trial = self._by_number(self._now.trials[report.number])
+                trial = self._by_number(self._state.trials[report.number])
             else:
                 assert design is not None
                 trial = self._by_design(design, index, skip_known or bool(known))
@@ -85,7 +85,7 @@ class Telling:
 
     def _find_known(self, report: Report, design: Trial | None, rtol: float) -> Trial | None:
         if report.number is not None:
-            trial = self._now.trials[report.number]
+            trial = self._state.trials[report.number]
             return trial if trial.has_result and self._has_had(trial, report.y, rtol) else None
         assert design is not None
         for trial in self._unused_results(design):
@@ -112,9 +112,9 @@ class Telling:
             earlier = [trial for trial in earlier if trial.state != "discarded"] or earlier
             if earlier or not may_be_new:
                 return _only(earlier, index)
-        for number in self._now.pending_by_key.get(design.key, []):
+        for number in self._state.pending_by_key.get(design.key, []):
             if number not in self._used:
-                return self._now.trials[number]
+                return self._state.trials[number]
         return self._new(design)
 
     def _unused_results(self, design: Trial) -> list[Trial]:
@@ -132,7 +132,7 @@ class Telling:
     @cached_property
     def _results_by_key(self) -> dict[bytes, list[Trial]]:
         trials = defaultdict(list)
-        for trial in self._now.trials:
+        for trial in self._state.trials:
             if trial.has_result:
                 trials[trial.key].append(trial)
         return trials

@@ -71,7 +71,7 @@ def batch_command(command: Sequence[str]) -> tuple[str, dict[str, str]]:
     Only cmd.exe can start one. The arguments go in variables, and in quotes wherever it would
     otherwise act on a character such as ``&``. What no quoting can protect is refused.
     """
-    if found := re.search(r'["\r\n]|%.*%', " ".join(command)):
+    if found := re.search(r'["%\r\n]', " ".join(command)):
         raise ValueError(f"A batch file cannot take {found[0]!r} in its arguments as plain text.")
     words, env = [], {}
     for index, text in enumerate(command):

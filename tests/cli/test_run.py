@@ -175,10 +175,10 @@ def test_redirected_output_is_utf_8_whatever_the_code_page(binopt):
 def test_a_batch_file_is_started_and_its_arguments_stay_text(binopt):
     python, *others = program("open('given', 'w').write(repr(sys.argv[1:])); print(5)")
     Path("my sim.bat").write_text(f'@"{python}" {" ".join(others)} %*\n')
-    arguments = ["plain", "two words", "a&echo>hit", "50%", "!PATH!", "", "x=1,2^"]
+    arguments = ["plain", "two words", "a&echo>hit", "!PATH!", "", "x=1,2^"]
     assert "5 in trial 0" in binopt("run run.db --calls 1 --", "my sim", *arguments)
     assert Path("given").read_text() == repr(arguments)
-    for argument in ('a"&b', "%PATH%", "a\nb"):
+    for argument in ('a"&b', "50%", "a\nb"):
         assert "cannot take" in binopt.fails("run run.db --", "my sim", argument)
 
 

@@ -22,7 +22,7 @@ docs: $(INSTALLED)
 release-check:
 	PYTHON="$(PYTHON)" tests/release_check.sh
 
-# WINDOWS_PYTHON has binopt's dependencies, pytest, hypothesis and distributed.
+# WINDOWS_PYTHON has binopt's dependencies, pytest, hypothesis, distributed and gdstk.
 WINDOWS_TESTS ?= tests/test_storage.py tests/execution tests/cli
 windows-check:
 	tests/windows_check.sh "$(WINDOWS_PYTHON)" $(WINDOWS_TESTS)

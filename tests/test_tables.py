@@ -66,6 +66,10 @@ def test_a_replaced_file_keeps_its_link_and_its_mode(tmp_path):
     [
         (",°C,%|a,1,2|b,3,4|Total:,4,6|Mean,2,3", [3, 4]),
         ("a,1,2|b,3,4|c,5,6|d,7,8|Summe,16,20", [2, 3, 4, 5]),
+        ("20,5,1|30,7,2|45,9,3|95,21,6", [2, 3, 4]),
+        ("20,5,1|30,7,2|45,9,3|,,6", [2, 3, 4]),
+        ("20,5,1|30,7,2|45,9,3|Mittelwert,7,2", [2, 3, 4]),
+        ("0,0,0|1,0,1|0,1,2|1,1,3", [2, 3, 4, 5]),  # a factorial design
         ("0,0,0|1,1,1|2,2,2|3,3,3", [2, 3, 4, 5]),  # sums by accident
         ("mean,1,2|sum,3,4|mean,5,6", [2, 3, 4]),  # a setting
         ("a,,failed|b,3,4|c,5,max", [2, 3, 4]),
@@ -77,6 +81,11 @@ def test_only_units_and_totals_are_dropped(tmp_path, rows, kept):
     notes = table.drop_units_and_totals({"failed"})
     assert [row for row, _ in table.rows] == kept
     assert len(notes) + len(kept) == rows.count("|") + 1
+
+
+def test_a_file_that_cannot_be_written_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"Cannot write.*b\.csv"):
+        write_atomically(tmp_path / "absent" / "b.csv", b"")
 
 
 def test_outputs_survive_json():

@@ -83,6 +83,17 @@ def column_names(name: str, shape: tuple[int, ...]) -> list[str]:
     return ["_".join(map(str, [name, *index])) for index in np.ndindex(shape)]
 
 
+def column_title(name: str, shapes: Mapping[str, tuple[int, ...]]) -> str:
+    """Return `name`, with an underscore if an array has a column of that name, as T has T_0."""
+    stem, index = name, tuple[int, ...]()
+    while match := re.fullmatch(r"(.+)_(0|[1-9]\d*)", stem):
+        stem, index = match[1], (int(match[2]), *index)
+        shape = shapes.get(stem, ())
+        if len(shape) == len(index) + len(shapes[name]) and all(map(int.__lt__, index, shape)):
+            return f"{name}_"
+    return name
+
+
 def array_columns(labels: Sequence[str], scalars: Collection[str]) -> dict[str, Any]:
     """Group the columns of a table by output, and return their positions in its shape.
 

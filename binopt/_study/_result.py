@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
-from binopt._inputs import Shapes, add_shapes, column_names, unused_name
+from binopt._inputs import Shapes, add_shapes, column_names, column_title, unused_name
 from binopt._study._ranking import first_apart
 from binopt._study._text import facts_lines, facts_table
 from binopt.space import Design, as_plain
@@ -151,12 +151,14 @@ class Result(OptimizeResult):
         for outputs, failed in zip(self.outputs, np.isnan(self.func_vals), strict=True):
             add_shapes(shapes, {} if failed.any() else outputs)
         columns: dict[str, Any] = {}
+        sizes = {name: shape for name, (shape, _) in shapes.items()}
         for name, (shape, is_complex) in shapes.items():
             table = np.full((self.nfev, *shape), np.nan, complex if is_complex else float)
             for index, outputs in enumerate(self.outputs):
                 if name in outputs and np.shape(outputs[name]) == shape:
                     table[index] = outputs[name]
-            columns |= zip(column_names(name, shape), table.reshape(self.nfev, -1).T, strict=True)
+            titles = column_names(column_title(name, sizes), shape)
+            columns |= zip(titles, table.reshape(self.nfev, -1).T, strict=True)
         goal, objectives = self.goal, {}
         names = goal.names if goal.n_objectives > 1 else ["y"]
         values = self.func_vals.reshape(-1, goal.n_objectives).T

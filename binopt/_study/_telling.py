@@ -28,6 +28,7 @@ class ReportMatcher:
         self._log, self._state, self._if_told = log, state, if_told
         self._used: set[int] = set()  # the trials that a report has been matched to
         self._n_trials = len(state.trials)
+        self._time = time.time()  # one for all, which shows that they were told together
 
     def known_table(
         self, reports: Sequence[Report], designs: Sequence[Trial | None], own: set[int]
@@ -74,7 +75,7 @@ class ReportMatcher:
                 assert design is not None
                 trial = self._by_design(design, index, skip_known or bool(known))
             self._used.add(trial.number)
-            entries[index] = _with_report(trial, report)
+            entries[index] = _with_report(trial, report, self._time)
         return entries
 
     def _known(
@@ -157,13 +158,13 @@ def _only(told: list[Trial], index: int) -> Trial:
     return told[0]
 
 
-def _with_report(trial: Trial, report: Report) -> Trial:
+def _with_report(trial: Trial, report: Report, told_at: float) -> Trial:
     info = trial.info
     if info == {"error": trial.error}:  # a run's copy of the reason changes with the reason
         info = {"error": report.error} if report.error else None
     info = info if report.info is None else _json_copy(report.info)
     return replace(
-        trial, state="failed", outputs=report.y, error=report.error, info=info, told_at=time.time()
+        trial, state="failed", outputs=report.y, error=report.error, info=info, told_at=told_at
     )
 
 

@@ -12,7 +12,10 @@ from binopt._tables._reading import Grid
 
 MAX_TITLE_ROWS = 30
 MAX_TITLES = 30  # in a message
-_SUMMARY = re.compile(r"(grand_|sub)?totals?|sum|mean|average|avg|median|min|max|sd|std|stdev")
+_SUMMARY = re.compile(
+    "(grand_|sub)?totals?|sum|mean|average|avg|median|min|max|sd|std|stdev"
+    "|summe|gesamt|mittelwert|durchschnitt|somme|moyenne|suma|promedio|totale|合计|合計|平均"
+)
 
 Row = tuple[int, Sequence[Any]]  # its number, as a spreadsheet shows it, and its cells
 
@@ -60,13 +63,16 @@ class Table:
             return False
         if _SUMMARY.fullmatch(next(filter(None, map(as_name, last)), "").rstrip(":")):
             return True
-        # In another language or with no label, it is known by its sums, if those are no accident.
-        totals = {i: n for i, cell in enumerate(last) if (n := _any_number(cell)) is not None}
-        are_sums = (
-            math.isclose(total, sum(_any_number(c[i]) or 0 for _, c in others), rel_tol=1e-4)
-            for i, total in totals.items()
-        )
-        return len(others) > 3 and sum(map(bool, totals.values())) > 1 and all(are_sums)
+        # With another label or none, it is known by its sums, if those are no accident.
+        n_sums = 0  # that have two terms or more
+        for i, cell in enumerate(last):
+            if (total := _any_number(cell)) is not None:
+                terms = [number for _, c in others if (number := _any_number(c[i]))]
+                if not math.isclose(total, sum(terms), rel_tol=1e-4):
+                    return False
+                n_sums += len(terms) > 1
+        is_alone = sum(bool(as_text(cell)) for cell in last) == 1 < len(last)
+        return len(others) > 2 and n_sums >= (1 if is_alone else 2 if len(others) > 3 else 3)
 
 
 def find_table(grids: list[Grid], rank: Callable[[set[str]], int], missing: str) -> Table:

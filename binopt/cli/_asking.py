@@ -11,6 +11,7 @@ import numpy as np
 
 from binopt._study import Report
 from binopt._tables import as_name, read_complex, read_outputs
+from binopt.cli._cells import TRUTH_VALUES
 from binopt.cli._columns import PREDICTED, Columns, blank_sheet
 from binopt.cli._study import (
     open_history,
@@ -160,7 +161,8 @@ def _result(texts: tuple[str, ...]) -> Any:
 def _read_one_output(text: str) -> Any:
     if text.startswith("{"):  # a complex one, which on its own would be read as two outputs
         return _read(f'{{"value": {text}}}')["value"]
-    return _read(text) if (number := read_complex(text, ".")) is None else number
+    number = TRUTH_VALUES.get(text.lower(), read_complex(text, "."))
+    return _read(text) if number is None else number
 
 
 def _read(text: str) -> Any:

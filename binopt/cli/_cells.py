@@ -8,6 +8,7 @@ from typing import Any
 from binopt._tables import as_name, as_text, normalize, read_number, rounding
 from binopt.space import Block, Categorical, Integer, Real
 
+TRUTH_VALUES = {"false": 0.0, "true": 1.0}  # as outputs
 BIT_WORDS = {"no": 0, "yes": 1, "false": 0, "true": 1}
 SAVED_DIGITS = 6  # the fewest that Excel saves of a number in its General format
 NO_VALUE = re.compile(r"n/?a|nan|null|[-–?]*|#.+")  # as a name; #DIV/0! is a spreadsheet's error

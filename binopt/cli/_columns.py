@@ -2,13 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Self
 
 import numpy as np
 
-from binopt._inputs import column_names, unused_name
+from binopt._inputs import column_names, column_title, unused_name
 from binopt._study import Study, Trial
 from binopt._tables import as_name
 from binopt.cli._cells import BIT_WORDS, Cells
@@ -31,9 +31,11 @@ class Columns:
         The names of all categories that are text.
     outputs, own : dict
         The title of each output, and of each of `OWN_COLUMNS`.
+    scores : dict
+        The title of each objective that is a function, by its index.
     """
 
-    def __init__(self, space: Space, labels: Any = None, outputs: Iterable[str] = ()) -> None:
+    def __init__(self, space: Space, labels: Any = None, study: Study | None = None) -> None:
         self.space, self.sites = space, list(map(str, labels or space.site_names))
         self.cells = [each for each in map(Cells, space.blocks) for _ in range(each.block.n_sites)]
         self.sequences, arrays = {}, []
@@ -45,14 +47,20 @@ class Columns:
         self.words = {*BIT_WORDS, *(name for each in set(self.cells) for name in each.names)}
         self._are_strings_written = not labels
         taken = set(map(as_name, [*self.sites, *self.sequences, *arrays]))
-        self.outputs = {name: _unused(name, taken) for name in outputs}
+        shapes = {} if study is None else output_shapes(study)
+        self.outputs = {name: _unused(column_title(name, shapes), taken) for name in shapes}
         taken |= set(map(as_name, self.outputs.values()))
         self.own = {name: _unused(name, taken) for name in OWN_COLUMNS}
+        self.scores = {
+            index: _unused("score" if study.goal.n_objectives == 1 else f"score{index}", taken)
+            for index, objective in enumerate(() if study is None else study.goal.objectives)
+            if study is not None and callable(objective)
+        }
 
     @classmethod
     def of(cls, study: Study) -> Self:
         """Return the columns of a study."""
-        return cls(study.space, study.columns, output_shapes(study))
+        return cls(study.space, study.columns, study)
 
     def design_titles(self) -> list[str]:
         """Return the titles of the columns that `design_cells` fills."""
@@ -102,7 +110,7 @@ def full_sheet(study: Study) -> Iterator[list[Any]]:
     results = [
         t for name, shape in shapes.items() for t in column_names(columns.outputs[name], shape)
     ]
-    yield [number, *columns.design_titles(), *results, *others]
+    yield [number, *columns.design_titles(), *results, *columns.scores.values(), *others]
     for trial, values in zip(study.trials, site_values(study, study.trials), strict=True):
         outputs = {} if trial.state == "discarded" else trial.outputs or {}
         cells: list[Any] = []
@@ -111,6 +119,8 @@ def full_sheet(study: Study) -> Iterator[list[Any]]:
             cells += np.ravel(outputs[name]).tolist() if fits else [None] * math.prod(shape)
         if trial.state == "failed" and cells[0] is None:
             cells[0] = "failed"
+        values_of_goal = np.ravel(trial.value).tolist()
+        cells += [values_of_goal[i] if trial.state == "complete" else None for i in columns.scores]
         info = json.dumps(trial.info, ensure_ascii=False).encode(errors="backslashreplace").decode()
         yield [
             trial.number,

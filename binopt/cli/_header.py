@@ -57,12 +57,18 @@ class Header:
         for index, name in self._unused.items():
             self._by_name[name].append(index)
 
+        self._output_titles = set(columns.outputs.values())
         self.outputs: dict[str, NDArray[np.int64]] = {}
         for name, choices in wanted.items():
             if (column := self._take(*choices)) is not None:
                 self.outputs[name] = np.array(column)
-        missing = {as_name(t): n for n in wanted.keys() - self.outputs.keys() for t in wanted[n]}
-        self.outputs |= {missing[as_name(t)]: at for t, at in self._take_arrays(missing).items()}
+        missing = {t: n for n in wanted if n not in self.outputs for t in wanted[n]}
+        by_name = {as_name(title): name for title, name in missing.items()}
+        arrays = self._take_arrays(by_name)
+        self.outputs |= {missing[title]: arrays.pop(title) for title in missing if title in arrays}
+        for title in list(arrays):  # in another case, unless that is another output, as T and t
+            if title not in self._output_titles and by_name[as_name(title)] not in self.outputs:
+                self.outputs[by_name[as_name(title)]] = arrays.pop(title)
         sites = set(map(as_name, columns.sites))
         for column, name in list(self._unused.items()):
             if name.startswith(PREDICTED) and name not in sites:
@@ -72,6 +78,9 @@ class Header:
             key: self._take(*(each for each in (f"{name}_", name) if each not in sites))
             for key, name in columns.own.items()
         }
+        if None not in self.own.values():  # an export has scores, which the goal computes anew
+            for title in columns.scores.values():
+                self._take(title)
         self.sites: list[int] = []
         self.strings: dict[int, slice] = {}
         self.bit_string: int | None = None
@@ -80,14 +89,16 @@ class Header:
         for column in self.sites:
             self._unused.pop(column, None)
         refuse_further_sites(list(self._unused.values()), [as_name(titles[i]) for i in self.sites])
-        self.others = self._take_arrays(None)
+        self.others = arrays | self._take_arrays(None)
         self.others |= {titles[column]: np.array(column) for column in self._unused}
 
     def _take(self, *names: str) -> int | None:
         """Return the column of the first of these names that is there, and mark it as used."""
         for name in names:
             found = self._by_name.get(as_name(name), [])
-            found = [index for index in found if self.titles[index] == name] or found  # Co and CO
+            found = [i for i in found if self.titles[i] == name] or [  # Co and CO
+                i for i in found if self.titles[i] not in self._output_titles
+            ]
             if len(found) > 1:
                 raise ValueError(f"There are {len(found)} columns named {name!r}.")
             if found and found[0] in self._unused:

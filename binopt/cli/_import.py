@@ -102,6 +102,8 @@ def import_(
         f"Recorded {len(new) - n_failed} values and {n_failed} failures; "
         f"{len(rows.entries) - len(new)} were known, and {rows.n_blank} are blank."
     )
+    for note in matching.notes:
+        say(note)
     pending = [trial.number for trial in study.pending]
     if withdrawn := [number for number in not_run if number in pending]:
         study.cancel(None, withdrawn)

@@ -20,6 +20,7 @@ OTHER_DESIGN = (
 )
 OTHER_RESULT = "If the sheet is a correction, use --replace; if it has new measurements, --repeat."
 WHICH_TRIAL = "Give the row the number of the trial to correct, in a column named trial."
+STILL_COUNT = "Earlier results still count; binopt discard sets a wrong one aside."
 
 IfOther = Literal["refuse", "replace", "repeat"]  # what to do with a result that differs
 
@@ -38,6 +39,7 @@ class Matching:
         self._n_rows: Counter[int | None] = Counter()  # with each trial number
         self._options: dict[Entry, list[Trial]] = {}  # the trials that each row may be
         self._used: set[int] = set()
+        self.notes: list[str] = []  # to say once the reports are recorded
 
     def check_numbers(self, by_design: bool, as_run: bool) -> list[int]:
         """Drop or refuse wrong trial numbers, and return the pending trials not run as asked."""
@@ -72,6 +74,7 @@ class Matching:
         known = {entry: trial for entry in self._entries if (trial := self._take_known(entry))}
         unknown = [entry for entry in self._entries if entry not in known]
         targets = self._take_targets(unknown, has_known=bool(known))
+        self._note_left_as_they_are(known, targets)
 
         new = {entry: self._options[entry] for entry in unknown if entry not in targets}
         designs = [self._compare.designs[t[0].number] if t else e.values for e, t in new.items()]
@@ -92,6 +95,41 @@ class Matching:
         for number in earlier.keys() - {report.number for report in reports}:
             reports.append(Report(earlier[number].outputs, number))
         return reports, self._if_other == "replace" or bool(extended)
+
+    def _note_left_as_they_are(
+        self, known: dict[Entry, Trial], targets: dict[Entry, Trial]
+    ) -> None:
+        """Name the results that the user may have meant to change, but that stay."""
+        if rounded := [e.row for e, t in known.items() if self._is_only_rounded(e, t)]:
+            self.notes.append(
+                f"The rows {rounded} match their known results only after rounding; if they are "
+                "corrections, use --replace."
+            )
+        if known and self._if_other == "repeat":
+            self.notes.append(
+                "A row that equals a known result is not added again; if it is a new measurement, "
+                "write the row twice."
+            )
+        if self._if_other != "replace":
+            return
+        matched = {trial.number for trial in (known | targets).values()}
+        absent = sorted(set().union(*self._copied_tables(matched)) - matched)
+        if left := [n for n in absent if self._study.trials[n].state == "complete"]:
+            self.notes.append(f"The trials {left} now have no result in this sheet. {STILL_COUNT}")
+        elif not matched:
+            self.notes.append(f"No row has the design of an earlier trial. {STILL_COUNT}")
+
+    def _is_only_rounded(self, entry: Entry, trial: Trial) -> bool:
+        results = self._results[trial.number]
+        return not any(self._is_same_result(entry, each, SAVED_DIGITS) for each in results)
+
+    def _copied_tables(self, numbers: set[int]) -> list[set[int]]:
+        """Return the sets of trials told together of which `numbers` has at least half."""
+        tables = defaultdict(set)
+        for number, results in self._results.items():
+            if results:
+                tables[results[0].told_at].add(number)
+        return [table for table in tables.values() if 2 * len(table & numbers) >= len(table)]
 
     def _is_only_row(self, entry: Entry) -> bool:
         return entry.number is not None and self._n_rows[entry.number] == 1
@@ -135,10 +173,9 @@ class Matching:
     def _take_targets(self, entries: list[Entry], has_known: bool) -> dict[Entry, Trial]:
         """Return the trial that a row tells or corrects. The other rows become new trials."""
         options = self._options
-        # A sheet with a new design and no known result is no corrected copy of an earlier one.
-        is_new_sheet = not has_known and not all(
-            any(trial.has_result for trial in options[entry]) for entry in entries
-        )
+        earlier = [{t.number for t in options[entry] if t.has_result} for entry in entries]
+        # Any other sheet may be a corrected copy of an earlier one.
+        is_new_sheet = not (has_known or all(earlier) or self._copied_tables(set().union(*earlier)))
         n_left = Counter(options[entry][0].number for entry in entries if options[entry])
         targets, faults = {}, []
         for entry in filter(options.get, entries):

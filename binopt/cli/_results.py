@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from binopt._study import STATES
 from binopt._tables import Table, as_name, as_text, read_complex, read_number, rounding
-from binopt.cli._cells import read_value
+from binopt.cli._cells import TRUTH_VALUES, read_value
 from binopt.cli._columns import Columns
 from binopt.cli._designs import DesignReader
 from binopt.cli._header import RESULT_NAMES, ROW_LABELS, Header
@@ -110,6 +110,7 @@ class Sheet:
         for column in columns.ravel().tolist():
             try:
                 number = read_complex(cells[column], self.decimal)
+                number = TRUTH_VALUES.get(as_text(cells[column]).lower(), number)
                 numbers.append(
                     read_value(cells[column], self.decimal) if number is None else number
                 )
@@ -121,10 +122,7 @@ class Sheet:
 
     def _keep_if_numbers(self, title: str, at: NDArray[np.int64]) -> None:
         """Keep a further column of numbers, or an array of them, as an output for a later goal."""
-        if ROW_LABELS.fullmatch(name := as_name(title)) or name in (
-            "date",
-            *map(as_name, self.outputs),
-        ):
+        if ROW_LABELS.fullmatch(name := as_name(title)) or name == "date" or title in self.outputs:
             return
         filled = [entry for entry in self.entries if _is_filled(entry.cells, at)]
         if not at.ndim:  # n/a means that this one was not measured

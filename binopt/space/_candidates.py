@@ -14,6 +14,7 @@ from binopt.space._moves import Moves
 from binopt.space._types import Levels, Rows
 
 _CHUNK_NUMBERS = 2**20  # levels handled at a time
+_ROUNDING = 1e-8  # as a share of a real's range
 _TREE_DIMENSIONS = 10  # a k-d tree gets slow in more, so longer rows are projected by PCA
 _N_PROBES = 64  # changes of one category that are looked up before the tree is asked
 _N_NEIGHBORS = 12  # taken from the tree, and compared site by site
@@ -53,14 +54,28 @@ class Candidates:
         return self._has(_hashed(levels))
 
     def tolerates(self, levels: Levels) -> NDArray[np.bool_]:
-        """Return whether each told design is a candidate, with its reals in single precision."""
-        kept = self.contains(levels)
+        """Return whether each told design is a candidate, but for the rounding of its reals."""
+        return self.contains(self.layout.decode(self.unrounded(self.layout.encode(levels))))
+
+    def unrounded(self, rows: Rows) -> Rows:
+        """Return `rows`, with each that is a rounded candidate replaced by that candidate.
+
+        Reals are rounded by single precision, by a spreadsheet, or by a study's earlier bounds.
+        """
         is_real = self.layout.per_site(lambda block: block.n_levels == np.inf)
-        if is_real.any() and not kept.all():
-            told = levels[~kept]
-            errors = np.abs(self.near(told, None, np.random.default_rng(0)) - told)
-            kept[~kept] = (errors <= 2.0**-23 * np.abs(told) * is_real).all(axis=1)
-        return kept
+        if not is_real.any():
+            return rows
+        levels = self.layout.decode(rows)
+        if not len(absent := np.flatnonzero(~self.contains(levels))):
+            return rows
+        told, rows = levels[absent], rows.copy()
+        nearest = self.near(told, None, np.random.default_rng(0))
+        listed = self.layout.encode(nearest)
+        is_single = (np.abs(nearest - told) <= 2.0**-23 * np.abs(told) * is_real).all(axis=1)
+        is_close = (np.abs(listed - rows[absent]) <= _ROUNDING).all(axis=1)
+        is_rounded = is_single | (is_close & (nearest == told)[:, ~is_real].all(axis=1))
+        rows[absent[is_rounded]] = listed[is_rounded]
+        return rows
 
     def probe(
         self, levels: Levels, origins: Levels, rng: np.random.Generator

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from binopt.space._candidates import Candidates
 from binopt.space._layout import Layout
 from binopt.space._types import Design, Rows
 
@@ -15,8 +16,13 @@ _MAX_REMEMBERED = 100_000  # canonical forms
 class Equivalence:
     """The equivalence classes of a layout. Without `canonical`, each design is its own."""
 
-    def __init__(self, layout: Layout, canonical: Callable[[Design], Design] | None) -> None:
-        self.layout, self.canonical = layout, canonical
+    def __init__(
+        self,
+        layout: Layout,
+        canonical: Callable[[Design], Design] | None,
+        candidates: Candidates | None,
+    ) -> None:
+        self.layout, self.canonical, self._candidates = layout, canonical, candidates
         self._class_keys: dict[bytes, bytes] = {}
 
     def canonical_rows(self, rows: Rows) -> Rows:
@@ -34,6 +40,7 @@ class Equivalence:
 
     def class_keys(self, rows: Rows) -> list[bytes]:
         """Return a hashable key for each row, equal exactly where the designs are equivalent."""
+        rows = rows if self._candidates is None else self._candidates.unrounded(rows)
         keys = self.layout.keys(rows)
         if self.canonical is None:
             return keys

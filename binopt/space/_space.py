@@ -181,7 +181,7 @@ class Space:
         self.rules = ConstraintSet([*self.constraints, *repairs], layout)
         self.candidates = candidates
         self.moves = Moves(layout, self.rules) if candidates is None else CandidateMoves(candidates)
-        self._equivalence = Equivalence(layout, self.canonical)
+        self._equivalence = Equivalence(layout, self.canonical, candidates)
 
         self.blocks, self.form, self.names = layout.blocks, layout.form, layout.names
         self.slices, self.site_slices = layout.slices, layout.site_slices

@@ -182,3 +182,32 @@ def test_the_json_of_show_is_strict(binopt):
     binopt("tell run.db 0 y=1 s=[NaN,1]")
     facts = json.loads(binopt("show run.db --json"), parse_constant=pytest.fail)
     assert facts["best"]["outputs"]["s"] == [None, 1]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_outputs_with_like_names_and_truth_values_survive_a_sheet(binopt, suffix):
+    outputs = {"T": [1, 2], "t": [3, 4], "T_0": 5, "r": 6, "R": 7, "ok": True}
+    optimizer = BinaryActiveOptimizer(4, objective="r", limits={"ok": (1, None)}, storage="a.db")
+    optimizer.tell(optimizer.ask(), outputs)
+    table = optimizer.summarize().to_dataframe()
+    assert (table.T_0[0], table.T_0_[0]) == (1, 5)
+    binopt(f"export a.db -o a.{suffix}")
+    binopt(f"import a.db a.{suffix}")
+    assert "1 were known" in binopt.messages
+    binopt("init b.db --bits 4 --objective r --limit ok=1: --limit t=0:")
+    binopt(f"import b.db a.{suffix}")
+    back = {name: np.array(v).tolist() for name, v in open_history("b.db").told[0].outputs.items()}
+    assert back | {"T_0": back["T_0_"]} == outputs | {"T_0_": 5}
+    binopt("ask b.db")
+    binopt("tell b.db 1 r=0 t=[1,1] ok=false")
+    assert binopt.json("show b.db --json")[0]["best"]["trial"] == 0
+
+
+def test_an_export_has_the_value_of_a_function(binopt):
+    optimizer = BinaryActiveOptimizer(4, objective=lambda out: out["s"].sum(), storage="a.db")
+    optimizer.tell(optimizer.ask(2), [{"s": [1, 2]}, None])
+    binopt("export a.db -o a.csv")
+    rows = csv.DictReader(Path("a.csv").read_text().splitlines())
+    assert [row["score"] for row in rows] == ["3.0", ""]
+    binopt("import a.db a.csv")
+    assert list(open_history("a.db").told[0].outputs) == ["s"]

@@ -250,12 +250,58 @@ def test_a_slip_in_a_sheet_is_named_and_can_be_corrected(binopt, text):
         assert values() == expected
 
 
+def import_rows(binopt, rows, option=""):
+    Path("lab.csv").write_text("bits,y\n" + rows.replace("|", "\n"))
+    return binopt.run(f"import run.db lab.csv {option}")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("0011,850", "0011,85|0111,60", [85, 60]),
+        ("0011,0.85|0001,0.7", "0001,70|0111,60|0011,85|1111,9|1110,8", [85, 70, 60, 9, 8]),
+    ],
+)
+def test_a_corrected_sheet_with_further_rows_is_no_repeat(binopt, old, new, expected):
+    import_rows(binopt, "1000,1|1001,2|1010,3")
+    import_rows(binopt, old)
+    refused = import_rows(binopt, new)
+    assert (refused.exit_code, "--replace" in refused.stderr) == (1, True)
+    import_rows(binopt, new, "--replace")
+    assert values() == [1, 2, 3, *expected]
+
+
+@pytest.mark.parametrize(
+    ("rows", "option", "note"),
+    [
+        ("0001,70|0011,", "--replace", "trials [1] now have no result"),
+        ("0001,70|1011,850", "--replace", "trials [1] now have no result"),
+        ("1011,850", "--replace", "binopt discard"),
+        ("0001,70", "--repeat", "write the row twice"),
+    ],
+)
+def test_an_import_names_what_it_does_not_change(binopt, rows, option, note):
+    import_rows(binopt, "0001,70|0011,850")
+    assert note in import_rows(binopt, rows, option).stderr
+
+
+def test_a_correction_that_looks_like_rounding_is_named(binopt):
+    binopt("ask run.db")
+    binopt("tell run.db 0 85.37")
+    Path("lab.csv").write_text("trial,y\n0,85.4")
+    binopt("import run.db lab.csv")
+    assert ("only after rounding" in binopt.messages, values()) == (True, [85.37])
+    binopt("import run.db lab.csv --replace")
+    assert values() == [85.4]
+
+
 def test_real_repeats_are_all_kept(binopt):
     sheets = [
         ("0011,5\n0011,5", "", [5, 5]),
         ("0011,5\n0011,6\n0011,5", "", [5, 5, 6]),  # the same sheet, with one more row
-        ("0011,7\n0001,1", "", [5, 5, 6, 7, 1]),  # another sheet
-        ("0001,2", "--repeat", [5, 5, 6, 7, 1, 2]),
+        ("0111,7\n1111,8\n0001,1", "", [5, 5, 6, 7, 8, 1]),
+        ("0111,9\n1000,4", "", [5, 5, 6, 7, 8, 1, 9, 4]),  # another sheet
+        ("0001,2", "--repeat", [5, 5, 6, 7, 8, 1, 9, 4, 2]),
     ]
     for rows, option, expected in sheets:
         Path("lab.csv").write_text(f"bits,y\n{rows}")

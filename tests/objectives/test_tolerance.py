@@ -111,3 +111,12 @@ def test_a_function_of_ones_own_gets_perturbed_designs():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_failed_sample_is_nan_among_outputs():
+    def simulate(nm):
+        return None if nm[0] > 100 else {"nm": nm}
+
+    spread = Tolerance(thickness_nm=1, n_samples=4).spread(simulate, np.array([100.0]))
+    assert np.isnan(spread.values["nm"]).sum() == 2
+    assert np.isnan(spread.mean["nm"]).all()

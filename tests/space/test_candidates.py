@@ -179,3 +179,16 @@ def test_other_solvers_stay_within_a_long_list(solver):
 
     search = solver(n_iterations=4, population_size=8)
     assert len(search.solve(SimpleNamespace(predict=predict), space, 3, random_state=0)[0]) == 3
+
+
+@pytest.mark.parametrize("cause", ["single precision", "spreadsheet", "wider bounds"])
+def test_a_rounded_candidate_can_win_and_is_not_proposed_again(cause):
+    listed = pd.DataFrame({"t": [1.23456789123e-5, *np.random.default_rng(0).random(9)]})
+    space = Space({"t": Real(0, 1)}, candidates=listed)
+    told = listed.astype("f4") if cause == "single precision" else listed
+    told = told.round(9) if cause == "spreadsheet" else told
+    wide = Space({"t": Real(0, 100)}, candidates=listed)
+    optimizer = BinaryActiveOptimizer(wide if cause == "wider bounds" else space)
+    optimizer.tell(told[:-1], list(range(9)))
+    assert optimizer.set_params(space=space).summarize().best_trial == 0
+    assert [x["t"] for x in optimizer.ask(10)] == pytest.approx([listed.t[9]])

@@ -64,15 +64,15 @@ class Table:
         if _SUMMARY.fullmatch(next(filter(None, map(as_name, last)), "").rstrip(":")):
             return True
         # With another label or none, it is known by its sums, if those are no accident.
-        n_sums = 0  # that have two terms or more
+        is_short, n_sums = len(others) < 4, 0  # a sum of few terms is no evidence
         for i, cell in enumerate(last):
             if (total := _any_number(cell)) is not None:
                 terms = [number for _, c in others if (number := _any_number(c[i]))]
                 if not math.isclose(total, sum(terms), rel_tol=1e-4):
                     return False
-                n_sums += len(terms) > 1
+                n_sums += len(terms) > (2 if is_short else 1)
         is_alone = sum(bool(as_text(cell)) for cell in last) == 1 < len(last)
-        return len(others) > 2 and n_sums >= (1 if is_alone else 2 if len(others) > 3 else 3)
+        return n_sums >= (1 if is_alone else 3 if is_short else 2)
 
 
 def find_table(grids: list[Grid], rank: Callable[[set[str]], int], missing: str) -> Table:

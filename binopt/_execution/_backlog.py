@@ -32,9 +32,6 @@ class Backlog:
             failed = [trial for trial in study.told if self._is_worth_retrying(trial)]
             restarted = study.restart([trial.number for trial in failed], run)
             self.retried = {trial.number for trial in restarted}
-            # A retry is no further call, even of a trial that was not counted before.
-            uncounted = {trial.number for trial in failed if trial.run is None}
-            self._budget.n_calls += len(uncounted & self.retried)
         if first is not None:
             study.enqueue(first, run)
             self._chosen = set(study.space.keys(first))

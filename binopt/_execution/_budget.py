@@ -27,7 +27,7 @@ class Budget:
     @property
     def n_made(self) -> int:
         """The calls that have ended, in this run or any other."""
-        return self._study.n_calls - sum(trial.run is not None for trial in self._study.pending)
+        return self._study.n_calls - sum(map(self._study.is_call, self._study.pending))
 
     @property
     def cost(self) -> float:
@@ -68,7 +68,7 @@ class Budget:
 
     def _cost_of(self, trials: list[Trial]) -> float:
         space, block = self._study.space, self._fidelity
-        trials = [each for each in trials if each.run is not None and each.state != "cancelled"]
+        trials = [each for each in trials if self._study.is_call(each)]
         for trial in trials:
             if trial.number not in self._costs:
                 level = space.inverse_transform(trial.row[None])[0][space.fidelity]

@@ -8,12 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
+
 from binopt._execution._pools import Pool
 from binopt._execution._process import POLL_SECONDS
 from binopt._execution._signals import CtrlCDetector
 from binopt._execution._task import Outcome, SetupError
-from binopt._study import Trial
-from binopt.space import Space
+from binopt._inputs import OutputError, read_outputs
+from binopt._study import Study, Trial
 
 SHELL_SECONDS = 2e-4  # no shell runs in less, so a quicker call needs no check for Ctrl-C
 logger = logging.getLogger("binopt")
@@ -25,11 +27,21 @@ class Call:
 
     trial: Trial
     n_crashes: int = 0  # of earlier runs, while they were evaluating this trial
-    is_control: bool = False  # it only tests the objective, and is not recorded
+    control_number: int | None = None  # if it only tests the objective, and is not recorded
     is_second_try: bool = False
     started: float = 0.0
     ended: float = 0.0
     outcome: Outcome = field(default_factory=Outcome)
+    has_value: bool = False
+
+    @property
+    def is_control(self) -> bool:
+        return self.control_number is not None
+
+    @property
+    def number(self) -> int:
+        """The trial number that the objective is given."""
+        return self.control_number or self.trial.number
 
 
 class Calls:
@@ -38,8 +50,8 @@ class Calls:
     A call that was cut short is tried once more. If the pool itself fails, that error is raised.
     """
 
-    def __init__(self, pool: Pool, space: Space, ctrl_c: CtrlCDetector) -> None:
-        self._pool, self._space, self._ctrl_c = pool, space, ctrl_c
+    def __init__(self, pool: Pool, study: Study, ctrl_c: CtrlCDetector) -> None:
+        self._pool, self._study, self._ctrl_c = pool, study, ctrl_c
         self._calls: dict[Future[Outcome], Call] = {}
         self._done: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
         self._after_ctrl_c: set[Future[Outcome]] = set()
@@ -49,7 +61,7 @@ class Calls:
 
     @property
     def numbers(self) -> set[int]:
-        return {call.trial.number for call in self._calls.values()}
+        return {call.number for call in self._calls.values()}
 
     @property
     def has_finished(self) -> bool:
@@ -61,9 +73,11 @@ class Calls:
         return not all(future.done() for future in self._calls)
 
     def start(self, call: Call) -> None:
-        (x,) = self._space.inverse_transform(call.trial.row[None])  # the objective's own copy
+        # Another process's edit changes the rows, so this one is looked up now.
+        row = self._study.trials[call.trial.number].row
+        (x,) = self._study.space.inverse_transform(row[None])  # the objective's own copy
         call.started = time.monotonic()
-        future = self._pool.submit(call.trial.number, x, call.n_crashes)
+        future = self._pool.submit(call.number, x, call.n_crashes)
         self._calls[future] = call
         future.add_done_callback(partial(self._on_done, call))
 
@@ -93,6 +107,7 @@ class Calls:
             return None
         if error:
             raise error
+        call.has_value = self._has_value(call.outcome.y)
         return call
 
     def next_done(self) -> Future[Outcome] | None:
@@ -113,6 +128,12 @@ class Calls:
                 call.outcome = future.result()
                 calls.append(call)
         return [call for call in calls if call.outcome.y is not None]
+
+    def _has_value(self, y: object) -> bool:
+        try:
+            return not np.isnan(self._study.goal.score(read_outputs(y))).any()
+        except OutputError:
+            return True  # which ends the run when it is recorded
 
     def _on_done(self, call: Call, future: Future[Outcome]) -> None:
         call.ended = time.monotonic()

@@ -7,7 +7,6 @@ known to work, one design of the streak is retested; if that works now, the othe
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import chain
 
 from binopt._execution._backlog import Backlog
@@ -30,7 +29,7 @@ class OutageGuard:
         self,
         study: Study,
         backlog: Backlog,
-        evaluate: Callable[[Trial, float], Outcome],
+        evaluate: Callable[[Call, float], None],
         none_means: NoneMeans,
     ) -> None:
         self._study, self._backlog, self._evaluate = study, backlog, evaluate
@@ -55,7 +54,7 @@ class OutageGuard:
         self._has_news |= self._streaks.on_end(call)
         if (others := self._retests.pop(call.trial.number, None)) is None:
             return
-        if call.outcome.y is None:
+        if not call.has_value:
             self._streaks.on_false_alarm(len(others) + 1)
         else:
             logger.warning("Trial %d works now, so %s are retried too.", call.trial.number, others)
@@ -95,13 +94,13 @@ class OutageGuard:
         logger.warning("Trial %d is evaluated again, to check for an outage.", control.number)
         for attempt in range(N_CONTROLS):
             # A new number, so that a program does not overwrite the files of the trial itself.
-            copy = replace(control, number=-len(self._study.log) - attempt)
-            outcome = self._evaluate(copy, min(seconds, MAX_PAUSE) if attempt else 0)
-            if outcome.y is not None:
+            call = Call(control, control_number=-len(self._study.log) - attempt)
+            self._evaluate(call, min(seconds, MAX_PAUSE) if attempt else 0)
+            if call.has_value:
                 return
         n_pending = len(self._backlog.put_back(self._streaks.take(streak)))
         raise _error_of(
-            outcome,
+            call.outcome,
             f"{len(streak.calls)} calls in a row failed, and so did trial {control.number}, which "
             f"had worked before. The designs are not to blame, so {n_pending} are left pending.",
         )
@@ -109,7 +108,7 @@ class OutageGuard:
     def _check_first_calls(self, streak: Streak, is_last: bool) -> None:
         """End the run if its first calls have all failed, and there is no control."""
         outcomes = [call.outcome for call in streak.calls]
-        if not streak.is_first or streak.is_over:
+        if not streak.is_first or streak.is_over or any(each.y is not None for each in outcomes):
             return
         if self._none_means == "failure" and not all(each.error for each in outcomes):
             return
@@ -126,6 +125,8 @@ class OutageGuard:
 def _error_of(outcome: Outcome, note: str) -> BaseException:
     """Return the exception with which `outcome` ends a run."""
     error: BaseException = MissingReturn("func has returned None. Is a `return` missing?")
+    if outcome.y is not None:
+        error = RuntimeError("The objective no longer gives a value.")
     if outcome.error is not None:
         error = outcome.exception or RuntimeError(outcome.error)
     error.add_note(note)

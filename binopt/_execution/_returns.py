@@ -18,12 +18,12 @@ def meaning_of_none(func: Callable[..., Any]) -> NoneMeans:
     """Return what the code of `func` says about a None that it returns.
 
     It is a mistake if `func` can return nothing else, and a failure if `func` chooses between None
-    and a value. It is unknown if `func` only passes on what something else has returned.
+    and a computed value. Otherwise it is unknown.
     """
     while isinstance(func, functools.partial):
         func = func.func
     code = getattr(func if inspect.isroutine(func) else type(func).__call__, "__code__", None)
-    gives_none = gives_other = False
+    gives_none = gives_other = computes = False
     for before, now in pairwise(dis.get_instructions(code) if code else []):
         follows_none = before.opname == "LOAD_CONST" and before.argval is None
         if now.opname == "RETURN_CONST":  # Python 3.12 and 3.13
@@ -32,8 +32,10 @@ def meaning_of_none(func: Callable[..., Any]) -> NoneMeans:
         elif now.opname == "RETURN_VALUE":
             gives_none |= follows_none
             gives_other |= now.is_jump_target or not follows_none
+            is_constant = before.opname == "LOAD_CONST" or before.argval in ("nan", "inf")
+            computes |= now.is_jump_target or not is_constant
         elif now.opname == "JUMP_FORWARD":  # as in "None if failed else value"
             gives_none |= follows_none
     if not gives_none:
         return "unknown"
-    return "failure" if gives_other else "mistake"
+    return "failure" if computes else "unknown" if gives_other else "mistake"

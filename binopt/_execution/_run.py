@@ -19,10 +19,9 @@ from binopt._execution._progress import Progress
 from binopt._execution._returns import MissingReturn, NoneMeans
 from binopt._execution._signals import CtrlCDetector, SigtermDelay
 from binopt._execution._stopping import Callback, Callbacks
-from binopt._execution._task import Outcome
 from binopt._inputs import OutputError
 from binopt._optimizer import BinaryActiveOptimizer
-from binopt._study import Report, Result, Trial
+from binopt._study import Report, Result
 from binopt.space import Rows
 
 logger = logging.getLogger("binopt")
@@ -45,7 +44,7 @@ class Run:
         self._progress, self._callbacks = progress, Callbacks(callbacks)
         self._ctrl_c, self._sigterm = CtrlCDetector(), SigtermDelay()
         self._budget, self._backlog = budget, Backlog(optimizer, budget, n_jobs)
-        self._calls = Calls(pool, self._study.space, self._ctrl_c)
+        self._calls = Calls(pool, self._study, self._ctrl_c)
         self._outages = OutageGuard(self._study, self._backlog, self._evaluate_control, none_means)
         self._first_to_fail: dict[str, int] = {}  # the trial, for each reason
         self._unscored: dict[int, Any] = {}  # what was returned and is not in the result
@@ -102,14 +101,13 @@ class Run:
     def _check_for_outage(self, is_last: bool = False) -> bool:
         return self._callbacks.stopper is None and self._outages.check(is_last)
 
-    def _evaluate_control(self, trial: Trial, pause: float) -> Outcome:
+    def _evaluate_control(self, call: Call, pause: float) -> None:
         resume = time.monotonic() + pause
         while time.monotonic() < resume:
             self._finish_one()
-        self._calls.start(call := Call(trial, is_control=True))
+        self._calls.start(call)
         while self._finish_one() is not call:
             pass
-        return call.outcome
 
     def _finish_one(self) -> Call | None:
         """Wait briefly for a call to finish, and deal with its outcome."""

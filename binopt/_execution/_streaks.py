@@ -16,7 +16,7 @@ SIGNAL_SECONDS = 5.0  # an error this long before a signal may be caused by the 
 
 @dataclass
 class Streak:
-    """Calls that were started one after another, and have all raised or returned None."""
+    """Calls that were started one after another, and have all failed."""
 
     calls: list[Call]
     is_first: bool  # it begins with the first call of the run
@@ -41,12 +41,12 @@ class Streaks:
         self._n_started += 1
 
     def on_end(self, call: Call) -> bool:
-        """Tell whether a call changes a streak. NaN is a verdict on the design, and no error."""
+        """Tell whether a call changes a streak."""
         if (place := self._places.pop(call, None)) is None:
             return False
-        if call.outcome.y is None:
+        if not call.has_value:
             self._errors[place] = call
-            self._recent.append(call)
+            self._recent += [call] if call.outcome.y is None else []  # no signal causes a NaN
         else:
             self._worked.add(place)
             self._recent = [each for each in self._recent if each.ended > call.started]
@@ -69,14 +69,15 @@ class Streaks:
         length = len(streak.calls)
         if length < self._shortest:
             return False
-        if not any(call.outcome.error for call in streak.calls):  # None usually means what it says
-            return length >= LONG_STREAK and not (streak.is_first and streak.is_over)
-        # The chance of so many errors in a row, by Laplace's rule of succession.
         numbers = {call.trial.number for call in streak.calls}
         others = [trial for trial in self._study.told if trial.number not in numbers]
-        n_errors = sum(trial.error is not None for trial in others)
-        chance = math.prod((n_errors + 1 + i) / (len(others) + 2 + i) for i in range(length))
-        return length >= LONG_STREAK or chance < SIGNIFICANCE
+        if any(call.outcome.error for call in streak.calls):
+            is_rare = _is_rare(length, [trial.error is not None for trial in others])
+            return length >= LONG_STREAK or is_rare
+        # None usually reports a failed design, and NaN nearly always does.
+        is_rare = all(call.outcome.y is None for call in streak.calls)
+        is_rare = is_rare or _is_rare(length, [trial.state == "failed" for trial in others])
+        return length >= LONG_STREAK and is_rare and not (streak.is_first and streak.is_over)
 
     def take(self, streak: Streak) -> list[int]:
         """Return the trials of a streak and of the errors that overlapped it, and forget them."""
@@ -94,3 +95,9 @@ class Streaks:
         since = time.monotonic() - SIGNAL_SECONDS
         self._recent = [call for call in self._recent if call.ended > since]
         return [call.trial.number for call in self._recent]
+
+
+def _is_rare(length: int, earlier: list[bool]) -> bool:
+    """Tell whether so many events in a row are unlikely, by Laplace's rule of succession."""
+    count = sum(earlier)
+    return math.prod((count + 1 + i) / (len(earlier) + 2 + i) for i in range(length)) < SIGNIFICANCE

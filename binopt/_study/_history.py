@@ -186,6 +186,10 @@ class History:
         """The class keys of the designs that are known or pending."""
         return self._state.taken
 
+    def is_call(self, trial: Trial) -> bool:
+        """Tell whether a trial counts in `n_calls`. One that a run has only retried does not."""
+        return self._state.is_call(trial)
+
     def n_starts(self, number: int) -> int:
         """Return how many runs have held a trial as pending."""
         held = (entry for entry in self.log if entry.number == number and entry.state == "pending")

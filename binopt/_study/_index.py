@@ -22,6 +22,7 @@ class Index:
         self.taken: set[bytes] = set()
         self.n_complete = self.n_unusable = self.n_calls = 0
         self.n_additions = self.n_corrections = 0  # to the told trials
+        self._is_from_run: list[bool] = []
         self._told: dict[int, Trial] = {}
         self._told_list: list[Trial] | None = []
         self._n_holders: Counter[bytes] = Counter()  # trials, for each class key in `taken`
@@ -54,10 +55,14 @@ class Index:
             self._columns[name] = known
         return known
 
+    def is_call(self, trial: Trial) -> bool:
+        return self._is_from_run[trial.number] and trial.state != "cancelled"
+
     def add(self, trial: Trial) -> None:
         """Take in the next entry: a new trial, or a later state of an old one."""
         if trial.number == len(self.trials):
             self.trials.append(trial)
+            self._is_from_run.append(trial.run is not None)
         else:
             self._count(self.trials[trial.number], -1)
             self.trials[trial.number] = trial
@@ -67,7 +72,7 @@ class Index:
         self.n_entries += 1
 
     def _count(self, trial: Trial, step: int) -> None:
-        self.n_calls += step * (trial.run is not None and trial.state != "cancelled")
+        self.n_calls += step * self.is_call(trial)
         if trial.state in ("cancelled", "discarded"):
             return  # and so its design may be asked for again
         self.n_complete += step * (trial.state == "complete")

@@ -345,3 +345,48 @@ def test_a_pending_design_that_breaks_a_new_constraint_is_withdrawn(path):
     run(simulator := Simulator(), constraints=[lambda x: x[0] == 0])
     assert [x[0] for x in simulator.calls] == [0, 0]
     assert states(path) == ["cancelled", "complete", "complete"]
+
+
+@pytest.mark.parametrize("nothing", [np.nan, np.inf, {"y": None}])
+def test_an_outage_that_shows_as_nan_ends_the_run_too(path, nothing):
+    calls = []
+
+    def func(x):
+        calls.append(x)
+        return x.sum() if len(calls) <= 12 else nothing
+
+    with pytest.raises(RuntimeError, match="no longer gives a value"):
+        minimize(func, space=16, n_calls=60, storage=path)
+    assert len(calls) <= 25
+    assert not np.isnan(minimize(sum, space=16, n_calls=30, storage=path).func_vals).any()
+
+
+def test_a_return_that_is_forgotten_beside_one_for_bad_designs_stops_the_run():
+    calls = []
+
+    def func(x):
+        if x.all():
+            return np.nan
+        calls.append(x.sum())
+
+    with pytest.raises(TypeError, match="return"):
+        minimize(func, space=16, n_calls=60)
+    assert len(calls) == 10
+
+
+def test_a_run_evaluates_the_stored_design_after_another_process_has_edited_the_space(path):
+    def func(x):
+        editor = binopt.BinaryActiveOptimizer(storage=path)
+        editor.set_params(space=binopt.space.Real(0, 10 * editor.space_.block.high))
+        return x
+
+    result = minimize(func, space=binopt.space.Real(0, 1), n_calls=4, storage=path)
+    assert result.func_vals.tolist() == pytest.approx(result.x_iters)
+    assert max(result.x_iters) > 1
+
+
+def test_the_retry_of_a_told_failure_counts_as_a_call_in_no_run(path):
+    optimizer = binopt.BinaryActiveOptimizer(8, storage=path)
+    optimizer.tell(optimizer.ask(3), [None, None, 1])
+    assert minimize(sum, space=8, n_calls=2, retry_failed=True, storage=path).nfev == 5
+    assert minimize(sum, space=8, n_calls=4, storage=path).nfev == 7

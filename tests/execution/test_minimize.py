@@ -130,8 +130,8 @@ def test_only_true_stops_a_run():
 
 
 @pytest.mark.parametrize("value", [np.nan, 1])
-def test_patience_does_not_run_out_while_the_model_has_nothing_to_learn(value):
-    assert minimize(lambda x: value, 8, n_calls=30, callback=StopOnNoProgress(5)).nfev == 30
+def test_patience_starts_after_the_first_designs_if_all_outcomes_are_equal(value):
+    assert minimize(lambda x: value, 8, n_calls=30, callback=StopOnNoProgress(5)).nfev == 15
 
 
 def test_patience_starts_after_the_first_designs():

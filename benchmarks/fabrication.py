@@ -1,6 +1,6 @@
 """Measure the search under fabrication rules, and write the tables of docs/fabrication.md.
 
-    OMP_NUM_THREADS=1 python benchmarks/fabrication.py [default] [annealing] [speed] [NAME ...]
+    OMP_NUM_THREADS=1 python benchmarks/fabrication.py [default] [outputs] [annealing] [speed] [NAME ...]
 
 Without arguments it measures everything. Every proposal is checked against the rules with SciPy,
 independently of binopt's own code.
@@ -9,6 +9,7 @@ independently of binopt's own code.
 import json
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -47,17 +48,17 @@ def is_allowed(x, rule):
     return opened[tuple(slice(margin, margin + side) for side in x.shape)].all()
 
 
-def optimize(function, space, n_calls, seed):
+def optimize(function, space, n_calls, seed, score=None):
     """Return the values in order, and the CPU seconds of each ask."""
-    optimizer = BinaryActiveOptimizer(space, random_state=seed)
+    optimizer = BinaryActiveOptimizer(space, objective=score, random_state=seed)
     values, seconds = [], []
     for _ in range(n_calls):
         start = time.process_time()
         x = optimizer.ask()
         seconds.append(time.process_time() - start)
         assert all(is_allowed(x, rule) for rule in space.constraints)
-        values.append(function(x))
-        optimizer.tell(x, values[-1])
+        optimizer.tell(x, outcome := function(x))
+        values.append(float(score(outcome) if score else outcome))
     return values, seconds
 
 
@@ -93,10 +94,11 @@ def task(name):
     return problem, Space(Binary(problem.space.shape), constraints=rules), budgets
 
 
-def default(name):
+def default(name, with_outputs=False):
     """Return for each budget the best value of each seed."""
     problem, space, budgets = task(name)
-    runs = [optimize(problem, space, max(budgets), seed)[0] for seed in SEEDS]
+    function, score = (problem.outputs, problem.score) if with_outputs else (problem, None)
+    runs = [optimize(function, space, max(budgets), seed, score)[0] for seed in SEEDS]
     return {str(budget): [min(run[:budget]) for run in runs] for budget in budgets}
 
 
@@ -138,11 +140,11 @@ def tables(results):
 
     values = [
         [f"`{name}`", ", ".join(f"`{rule!r}`" for rule in rules), budget]
-        + [median(part, name, budget) for part in ("default", "annealing")]
+        + [median(part, name, budget) for part in ("default", "outputs", "annealing")]
         for name, (rules, budgets) in PROBLEMS.items()
         for budget in budgets
     ]
-    columns = "B", "Default at B", "Annealing at 4 B"
+    columns = "B", "Default at B", "With outputs at B", "Annealing at 4 B"
     times = [
         [f"{side} × {side}", f"{ms['none']:.0f} ms"]
         + [f"{ms[label]:.0f} ms ({ms[label] / ms['none']:.1f} ×)" for label in ("three", "four")]
@@ -156,6 +158,7 @@ def tables(results):
 
 PARTS = {
     "default": (default, PROBLEMS),
+    "outputs": (partial(default, with_outputs=True), ["demux", "deflector-1000-60"]),
     "annealing": (annealing, PROBLEMS),
     "speed": (speed, [8, 16, 32]),
 }

@@ -1,7 +1,8 @@
 """Measure the search under fabrication rules, and write the tables of docs/fabrication.md.
 
-    OMP_NUM_THREADS=1 python benchmarks/fabrication.py [default] [outputs] [annealing] [speed] [NAME ...]
+    OMP_NUM_THREADS=1 python benchmarks/fabrication.py [PART ...] [PROBLEM ...]
 
+The parts are default, outputs, annealing and speed.
 Without arguments it measures everything. Every proposal is checked against the rules with SciPy,
 independently of binopt's own code.
 """

@@ -5,6 +5,7 @@ predicted outputs into a second prediction of the score, and `stack` weighs the 
 """
 
 import copy
+import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from binopt.space import Rows, Values
 from binopt.surrogates import Posterior
 
 # From our own tuning.
-FIRST_SHARE = 0.75  # of the trials, from which a first fit predicts the rest
+HELD_SHARE, MAX_HELD = 0.25, 24  # of the trials: the latest, which a first fit predicts
 ENSEMBLE_ERROR = 0.3  # of the targets: the error that a network's members share
 MAGNITUDE_MEMORY = 0.9
 
@@ -46,7 +47,9 @@ class CompositeModel:
         n, losses = len(used), quantity.losses
         if not self._suits(losses):
             # The first trials must hold a value.
-            n_seen = max(int(FIRST_SHARE * n), int(np.isnan(losses).argmin()) + 1)
+            n_seen = max(
+                n - min(math.ceil(HELD_SHARE * n), MAX_HELD), int(np.isnan(losses).argmin()) + 1
+            )
             self._state = {"n_seen": n_seen, "names": [], "records": [], "magnitude_gains": {}}
             self._last = None
         state, n_seen = self._state, self._state["n_seen"]

@@ -17,7 +17,8 @@ from binopt.surrogates._multi._views import Seen, Views
 from binopt.surrogates._multi._weights import LEAST_NOISE, fit_weights
 
 # From our own tuning, for the quality of the search against the time of an ask.
-MAX_SAMPLES, FIT_SAMPLES = 400, 128  # of the posterior, and of a fit of the weights
+MAX_SAMPLES = 400  # of the posterior
+FIT_SAMPLES = 192  # of a fit of the weights, divided by the cube root of the number of groups
 CHUNK_SIZE = 256
 
 _views_of = lru_cache(maxsize=8)(Views)
@@ -135,7 +136,8 @@ class MultiOutputProcess:
 
     def _chosen_kernels(self, rows: Rows, targets: Array) -> dict[str, Any]:
         rng = np.random.default_rng(len(rows))
-        used, centres = rng.permutation(len(rows))[:FIT_SAMPLES], choose_centres(targets)
+        centres = choose_centres(targets)
+        used = rng.permutation(len(rows))[: int(FIT_SAMPLES / len(centres) ** (1 / 3))]
         theta = self._views.fit(rows[used], targets[used], self._state.get("theta"), rng)
         groups = [
             principal_components(targets[np.ix_(used, columns)])[0] / len(columns) ** 0.5
@@ -143,7 +145,7 @@ class MultiOutputProcess:
         ]
         noise = np.eye(len(used), dtype=np.float32)
         grams = np.array([*self._views.grams(rows[used], theta), noise])
-        weights = fit_weights(grams, len(grams) - len(self._views.profiles), groups)
+        weights = fit_weights(grams, len(self._views.profiles), groups)
         log_weights = np.log(weights.astype(float)).round(2).tolist()
         return {"theta": theta.tolist(), "centres": centres, "log_weights": log_weights}
 

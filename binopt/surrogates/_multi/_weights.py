@@ -1,7 +1,11 @@
 """The weights of the views, by the fixed-point updates of MacKay (1992) on the evidence.
 
-A prior holds each weight near zero until the data call for it (as in Tipping 2001, eq. 44 to 46).
+Each group of outputs is fitted twice: with the broad views alone, and with all views. Among
+hundreds of narrow views some fit by chance, which misleads a search. So the second fit is taken
+only if it gains the logarithm of their number for each one that it uses.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -9,35 +13,71 @@ from scipy.linalg import lapack
 from binopt.surrogates._gp._parameters import Array
 from binopt.surrogates._gp._process import cholesky
 
+
+class Prior(NamedTuple):
+    """An inverse gamma prior: as if `count` samples had shown a view to have this `weight`."""
+
+    count: float
+    weight: float
+
+
 # All from our own tuning, for targets of unit variance.
 N_STEPS = 12
-PRIOR_COUNT, PRIOR_TOTAL = 2.0, 0.01  # as if so many samples had shown this sum of all weights
-FIRST_BROAD_WEIGHT = 0.03
+NARROW = Prior(2, 0.01)  # the weight is shared by all narrow views
+BROAD_ALONE, BROAD_BESIDE, NOISE = Prior(5, 0.1), Prior(1, 0.003), Prior(1, 1e-4)
+SHARING = 5.0  # the count by which a group's broad weights are drawn to those of all groups
 LEAST_NOISE = 1e-4
+LEAST_WEIGHT = 1e-12
 LEAST_SIZE = 1e-8  # the variance below which a view counts as seeing no difference between designs
 
 
-def fit_weights(grams: Array, n_broad: int, groups: list[Array]) -> Array:
-    """Return (groups, views), for Gram matrices of which the last `n_broad` explain anything.
+def fit_weights(grams: Array, n_narrow: int, groups: list[Array]) -> Array:
+    """Return (groups, views), for the Gram matrices of the narrow views, the broad, and the noise.
 
     Each group is a matrix (samples, columns) whose columns together have unit variance.
     """
-    n_views, n = grams.shape[:2]
-    sizes = np.einsum("vii->v", grams) / n - grams.mean(axis=(1, 2))
+    sizes = np.einsum("vii->v", grams) / grams.shape[1] - grams.mean(axis=(1, 2))
     scales = np.where(sizes > LEAST_SIZE, 1 / np.maximum(sizes, LEAST_SIZE), LEAST_SIZE)
-    flat = grams.reshape(n_views, -1) * scales[:, None]
-    weights = np.full((len(groups), n_views), 1 / n_views, np.float32)
-    weights[:, -n_broad:] = FIRST_BROAD_WEIGHT
-    for _ in range(N_STEPS):
-        parts = np.empty((2, len(groups), n, n), np.float32)
-        for gram, columns, inverse, outer in zip(weights @ flat, groups, *parts, strict=True):
-            factor = cholesky(gram.reshape(n, n) + 1, LEAST_NOISE)
-            alpha = lapack.dpotrs(factor, columns, lower=True)[0]
-            outer[:] = alpha @ alpha.T
-            lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-            inverse[:] = 2 * lower  # against symmetric matrices, one triangle stands for both
-            np.fill_diagonal(inverse, lower.diagonal())
-        # For each view: the number of parameters that it determines, and their sum of squares.
-        count, squares = weights * np.maximum(parts.reshape(2, len(groups), -1) @ flat.T, 0)
-        weights = (weights * squares + PRIOR_COUNT * PRIOR_TOTAL / n_views) / (count + PRIOR_COUNT)
+    grams = grams * scales[:, None, None]
+    broad, broad_losses, _ = _updated(grams[n_narrow:], 0, groups, BROAD_ALONE, N_STEPS // 2)
+    weights, losses, n_used = _updated(grams, n_narrow, groups, BROAD_BESIDE, N_STEPS)
+    is_chance = broad_losses < losses + n_used * np.log(n_narrow)
+    weights[is_chance, :n_narrow], weights[is_chance, n_narrow:] = LEAST_WEIGHT, broad[is_chance]
     return weights * scales
+
+
+def _updated(
+    grams: Array, n_narrow: int, groups: list[Array], prior: Prior, n_steps: int
+) -> tuple[Array, Array, Array]:
+    """Return each group's weights, its negative log evidence, and the narrow views that it uses."""
+    narrow, broad, share = np.s_[:, :n_narrow], np.s_[:, n_narrow:], 1 / max(n_narrow, 1)
+    counts, means = np.transpose([prior] * (len(grams) - n_narrow - 1) + [NOISE])
+    weights = np.tile(np.append([share] * n_narrow, means), (len(groups), 1)).astype(np.float32)
+    weights[:, -1] = prior.weight
+    for _ in range(n_steps):
+        losses, count, squares = _evidence(grams, weights, groups)
+        shared = (squares[broad].sum(0) + counts * means) / (count[broad].sum(0) + counts)
+        weights[broad] = (squares[broad] + SHARING * shared) / (count[broad] + SHARING)
+        squares = squares[narrow] + NARROW.count * NARROW.weight * share
+        weights[narrow] = squares / (count[narrow] + NARROW.count)
+    return (
+        weights,
+        losses,
+        np.sum(np.minimum(count, 1)[narrow] * (weights[narrow] > NARROW.weight), 1),
+    )
+
+
+def _evidence(grams: Array, weights: Array, groups: list[Array]) -> tuple[Array, Array, Array]:
+    """Return each group's loss, and for each view its effective parameters and their squares."""
+    n, flat, losses = grams.shape[1], grams.reshape(len(grams), -1), []
+    parts = np.empty((2, len(groups), n, n), np.float32)
+    for gram, columns, inverse, outer in zip(weights @ flat, groups, *parts, strict=True):
+        factor = cholesky(gram.reshape(n, n) + 1, LEAST_NOISE)
+        alpha = lapack.dpotrs(factor, columns, lower=True)[0]
+        losses.append(np.vdot(alpha, columns) / 2 + np.log(factor.diagonal()).sum())
+        outer[:] = alpha @ alpha.T
+        lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        inverse[:] = 2 * lower  # against symmetric matrices, one triangle stands for both
+        np.fill_diagonal(inverse, lower.diagonal())
+    count, fit = weights * np.maximum(parts.reshape(2, len(groups), -1) @ flat.T, 0)
+    return np.array(losses), count, weights * fit

@@ -56,13 +56,9 @@ def test_the_outputs_predict_a_score_that_alone_cannot_be_learnt():
     assert error(told()) < error(alone) / 2
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_splitter_is_solved_soon_after_the_first_designs(seed):
-    problem = get_benchmark("splitter")
-    result = minimize(
-        problem.outputs, problem.space, objective=problem.score, n_calls=36, random_state=seed
-    )
-    assert result.fun < 0.11
+def test_a_search_through_the_outputs_hits_a_target_that_one_design_in_a_million_meets():
+    runs = [minimize(simulate, SPACE, objective=misfit, n_calls=28, random_state=s) for s in range(3)]
+    assert np.median([run.fun for run in runs]) < 1e-9
 
 
 def test_useless_outputs_get_little_weight():

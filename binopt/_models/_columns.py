@@ -20,23 +20,25 @@ class Columns:
     def __init__(self, names: Sequence[str], trials: Sequence[Outputs]) -> None:
         self.shapes: dict[str, tuple[int, ...]] = {}
         self.places: dict[str, slice] = {}
-        self.complex_names = [n for n in names if any(np.iscomplexobj(t.get(n)) for t in trials)]
+        self.complex_names: set[str] = set()
         self.size = 0
         for name in names:
-            self.shapes[name] = next(np.shape(each[name]) for each in trials if name in each)
-            width = math.prod(self.shapes[name]) * (3 if name in self.complex_names else 1)
+            values = [each[name] for each in trials if name in each]
+            self.shapes[name], width = np.shape(values[0]), np.size(values[0])
+            if np.iscomplexobj(values):
+                self.complex_names.add(name)
+                width *= 3
             self.places[name], self.size = slice(self.size, self.size + width), self.size + width
 
     def table(self, trials: Sequence[Outputs]) -> NDArray[np.float64]:
         """Return a row for each trial. An entry that is missing or not finite gets the median."""
-        table = np.full((len(trials), self.size), np.nan)
+        table = np.empty((len(trials), self.size))
         for name, place in self.places.items():
-            for row, outputs in zip(table, trials, strict=True):
-                entries = np.ravel(outputs.get(name, np.nan)) + 0.0
-                if name in self.complex_names:
-                    row[place].reshape(3, -1)[:] = entries.real, entries.imag, np.abs(entries)
-                else:
-                    row[place] = entries
+            missing = np.full(self.shapes[name], np.nan)
+            entries = np.reshape([each.get(name, missing) for each in trials], (len(trials), -1))
+            if name in self.complex_names:
+                entries = np.hstack([entries.real, entries.imag, np.abs(entries)])
+            table[:, place] = entries
         table[~np.isfinite(table)] = np.nan
         ordered = np.sort(table[:: math.ceil(len(table) / QUANTILE_SAMPLES)], axis=0)
         counts = (~np.isnan(ordered)).sum(axis=0)
@@ -87,12 +89,18 @@ def names_read(
         own = {n: v.copy() if isinstance(v, np.ndarray) else v for n, v in outputs.items()}
         return value_or_nan(function, own)
 
-    # The latest trial is paired with others, and lends its outputs as well as borrows theirs.
-    others = [trials[i] for i in np.unique(np.linspace(0, len(trials) - 1, N_SWAPS, dtype=int))]
-    pairs = [(own, trials[-1]) for own in others[:-1]] + [(trials[-1], o) for o in others[:-1]]
-    names = [name for name in known if any(name in each for each in trials)]
-    for own, other in pairs:
-        if untried := [name for name in own if name in other and name not in names]:
-            before = value(own)
-            names += [name for name in untried if value(own | {name: other[name]}) != before]
-    return sorted(names)
+    def changing(own: Outputs, other: Outputs, names: list[str], before: float) -> list[str]:
+        """Exchange the names all together, and if that has an effect, each half of them."""
+        if not names or value(own | {name: other[name] for name in names}) == before:
+            return []
+        if len(names) == 1:
+            return names
+        halves = names[: len(names) // 2], names[len(names) // 2 :]
+        return [name for half in halves for name in changing(own, other, half, before)]
+
+    read = {name for name in known if any(name in each for each in trials)}
+    for index in np.unique(np.linspace(0, len(trials) - 1, N_SWAPS, dtype=int))[:-1]:
+        for own, other in (trials[index], trials[-1]), (trials[-1], trials[index]):
+            if untried := sorted((own.keys() & other.keys()) - read):
+                read.update(changing(own, other, untried, value(own)))
+    return sorted(read)

@@ -133,7 +133,7 @@ class CompositeFit(Fit):
     @property
     def gradient(self) -> Callable[[Rows], Any] | None:
         own, weight = super().gradient, self.stack.weight
-        if own is None or not weight:
+        if own is None or not (weight and self.model.takes_many_outputs):
             return own
         return lambda rows: (
             (1 - weight) * _unit(own(rows)) + weight * _unit(self.composition.gradient(rows))

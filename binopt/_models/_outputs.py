@@ -70,9 +70,11 @@ class OutputFit:
 
     def magnitude_gains(self, rows: Rows, trials: Sequence[Outputs]) -> dict[str, float]:
         """Return, from −1 to 1 for each complex output, the gain by `by_magnitude`."""
-        gains = {}
-        for name in self.columns.complex_names:
-            table = np.vstack(list(self.tables(rows)))
+        gains: dict[str, float] = {}
+        if not self.columns.complex_names:
+            return gains
+        table = np.vstack(list(self.tables(rows)))
+        for name in sorted(self.columns.complex_names):
             true = np.abs([each.get(name, self.others.get(name, 0)) for each in trials])
             plain, rescaled = (
                 np.nansum(np.abs(np.abs(self.columns.output(table, name, flag)) - true))

@@ -56,9 +56,11 @@ def test_the_outputs_predict_a_score_that_alone_cannot_be_learnt():
     assert error(told()) < error(alone) / 2
 
 
-def test_a_search_through_the_outputs_hits_a_target_that_one_design_in_a_million_meets():
-    runs = [minimize(simulate, SPACE, objective=misfit, n_calls=28, random_state=s) for s in range(3)]
-    assert np.median([run.fun for run in runs]) < 1e-9
+def test_the_splitter_is_solved_soon_after_the_first_designs():
+    problem = get_benchmark("splitter")
+    settings = {"objective": problem.score, "n_calls": 34}
+    runs = [minimize(problem.outputs, problem.space, random_state=s, **settings) for s in range(3)]
+    assert np.median([run.fun for run in runs]) < 0.115  # the score alone needs over 50 calls
 
 
 def test_useless_outputs_get_little_weight():

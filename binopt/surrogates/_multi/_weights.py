@@ -1,8 +1,9 @@
 """The weights of the views, by the fixed-point updates of MacKay (1992) on the evidence.
 
-Each group of outputs is fitted twice: with the broad views alone, and with all views. Among
-hundreds of narrow views some fit by chance, which misleads a search. So the second fit is taken
-only if it gains the logarithm of their number for each one that it uses.
+Each group of outputs has three fits: the broad views alone, with weights like those of the other
+groups; the broad views with weights of its own; and all views. Among hundreds of narrow views some
+fit by chance, which misleads a search. So the later fits pay the logarithm of that number: the
+second once, and the third for each narrow view that it uses.
 """
 
 from typing import NamedTuple
@@ -24,8 +25,8 @@ class Prior(NamedTuple):
 # All from our own tuning, for targets of unit variance.
 N_STEPS = 12
 NARROW = Prior(2, 0.01)  # the weight is shared by all narrow views
-BROAD_ALONE, BROAD_BESIDE, NOISE = Prior(5, 0.1), Prior(1, 0.003), Prior(1, 1e-4)
-SHARING = 5.0  # the count by which a group's broad weights are drawn to those of all groups
+BROAD_ALIKE, BROAD_OWN, NOISE = Prior(5, 0.1), Prior(1, 0.003), Prior(1, 1e-4)
+SHARING, LEAST_SHARING = 5.0, 0.01  # the count that draws broad weights to those of all groups
 LEAST_NOISE = 1e-4
 LEAST_WEIGHT = 1e-12
 LEAST_SIZE = 1e-8  # the variance below which a view counts as seeing no difference between designs
@@ -39,15 +40,20 @@ def fit_weights(grams: Array, n_narrow: int, groups: list[Array]) -> Array:
     sizes = np.einsum("vii->v", grams) / grams.shape[1] - grams.mean(axis=(1, 2))
     scales = np.where(sizes > LEAST_SIZE, 1 / np.maximum(sizes, LEAST_SIZE), LEAST_SIZE)
     grams = grams * scales[:, None, None]
-    broad, broad_losses, _ = _updated(grams[n_narrow:], 0, groups, BROAD_ALONE, N_STEPS // 2)
-    weights, losses, n_used = _updated(grams, n_narrow, groups, BROAD_BESIDE, N_STEPS)
-    is_chance = broad_losses < losses + n_used * np.log(n_narrow)
-    weights[is_chance, :n_narrow], weights[is_chance, n_narrow:] = LEAST_WEIGHT, broad[is_chance]
+    broad, penalty = grams[n_narrow:], np.log(n_narrow)
+    alike, alike_losses, _ = _updated(broad, 0, groups, BROAD_ALIKE, SHARING, N_STEPS // 2)
+    own, own_losses, _ = _updated(broad, 0, groups, BROAD_OWN, LEAST_SHARING, N_STEPS // 2)
+    weights, losses, n_used = _updated(grams, n_narrow, groups, BROAD_OWN, SHARING, N_STEPS)
+    best = np.argmin(
+        [alike_losses, own_losses + penalty, losses + np.maximum(n_used, 1) * penalty], axis=0
+    )
+    for is_best, fitted in (best == 0, alike), (best == 1, own):
+        weights[is_best, :n_narrow], weights[is_best, n_narrow:] = LEAST_WEIGHT, fitted[is_best]
     return weights * scales
 
 
 def _updated(
-    grams: Array, n_narrow: int, groups: list[Array], prior: Prior, n_steps: int
+    grams: Array, n_narrow: int, groups: list[Array], prior: Prior, sharing: float, n_steps: int
 ) -> tuple[Array, Array, Array]:
     """Return each group's weights, its negative log evidence, and the narrow views that it uses."""
     narrow, broad, share = np.s_[:, :n_narrow], np.s_[:, n_narrow:], 1 / max(n_narrow, 1)
@@ -57,7 +63,7 @@ def _updated(
     for _ in range(n_steps):
         losses, count, squares = _evidence(grams, weights, groups)
         shared = (squares[broad].sum(0) + counts * means) / (count[broad].sum(0) + counts)
-        weights[broad] = (squares[broad] + SHARING * shared) / (count[broad] + SHARING)
+        weights[broad] = (squares[broad] + sharing * shared) / (count[broad] + sharing)
         squares = squares[narrow] + NARROW.count * NARROW.weight * share
         weights[narrow] = squares / (count[narrow] + NARROW.count)
     return (

@@ -2,8 +2,8 @@
 
     python benchmarks/outputs.py [STUDY ...] [--seeds 10] [--first-seed 0]
 
-All studies take about half an hour on one core. Each run is added to benchmarks/results/outputs.json
-as it ends, and a run that is there already is skipped.
+All studies take about an hour on one core. Each run is added to benchmarks/results/outputs.json as
+it ends, and a run that is there already is skipped.
 """
 
 import argparse

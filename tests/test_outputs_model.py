@@ -130,9 +130,11 @@ def test_the_magnitude_of_a_complex_output_is_learnt_where_its_phase_is_not():
 def test_any_output_is_predicted_in_its_shape(name, parameters):
     true = np.array([simulate(x)[name] for x in designs(7, 1)])
     mean, std = told(**parameters).predict(designs(7, 1), True, output=name)
-    assert mean.shape == std.shape == true.shape and mean.dtype == true.dtype
+    assert mean.shape == std.shape == true.shape
+    assert mean.dtype == true.dtype
     assert np.abs(mean - true).mean() < 0.05 * true.std()
-    assert (np.abs(mean - true) < 5 * std).all() and std.max() < 0.3 * true.std()
+    assert (np.abs(mean - true) < 5 * std).all()
+    assert std.max() < 0.3 * true.std()
 
 
 @pytest.mark.parametrize(
@@ -177,7 +179,9 @@ def test_entries_that_are_missing_or_wild_do_not_spoil_a_column():
     trials = [{"a": np.array([i, np.nan])} for i in range(19)] + [{"a": [1e300, np.inf]}, {}]
     table = Columns(["a"], trials).table(trials)
     np.testing.assert_array_equal(table[:19, 0], range(19))
-    assert 18 < table[19, 0] < 1e4 and 9 <= table[20, 0] <= 10 and not table[:, 1].any()
+    assert 18 < table[19, 0] < 1e4
+    assert 9 <= table[20, 0] <= 10
+    assert not table[:, 1].any()
 
 
 def test_the_reflection_of_a_slab_is_airys():

@@ -69,8 +69,8 @@ class Models:
 
     def predict_output(self, data: Data, name: str, rows: Rows, return_std: bool) -> Any:
         """Predict an output in its shape, fitting a model to it if it has none."""
-        values = [(trial.outputs or {}).get(name) for trial in data.told]
-        if any(isinstance(value, np.ndarray | complex) for value in values):
+        told = ((trial.outputs or {}).get(name) for trial in data.told)
+        if any(isinstance(value, np.ndarray | complex) for value in told):
             return self._output_fit(data, name).predict(rows, name, return_std)
         fits = self.fitted(data).by_key
         is_function = any(map(callable, data.goal.objectives)) and name in data.goal.names

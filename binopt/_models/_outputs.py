@@ -75,7 +75,8 @@ class OutputFit:
             return gains
         table = np.vstack(list(self.tables(rows)))
         for name in sorted(self.columns.complex_names):
-            true = np.abs([each.get(name, self.others.get(name, 0)) for each in trials])
+            missing = np.full(self.columns.shapes[name], np.nan)
+            true = np.abs(np.array([each.get(name, missing) for each in trials]))
             plain, rescaled = (
                 np.nansum(np.abs(np.abs(self.columns.output(table, name, flag)) - true))
                 for flag in (False, True)

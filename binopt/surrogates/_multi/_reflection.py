@@ -65,7 +65,7 @@ class Reflection:
     def guess(self, values: list[Array], theta: Array, rng: np.random.Generator) -> None:
         """Move θ to a random start."""
         for i, block in self._blocks.items():
-            block.guess(values[i], rng.normal(size=values[i].shape[1]), theta, rng)
+            block.guess(values[i], rng.standard_normal((values[i].shape[1],)), theta, rng)
         theta[self._outside] = rng.normal()
 
 

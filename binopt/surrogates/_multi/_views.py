@@ -162,7 +162,7 @@ def _fourier(index: int, block: Encoding) -> Family:
     """Return a view of the amplitude and one of the power at each frequency, and of all powers."""
     frequencies = _frequencies(block.shape, fft.fftfreq)
     places = np.indices(block.shape).reshape(len(block.shape), -1)
-    opposite = np.ravel_multi_index(tuple(-places), block.shape, mode="wrap")
+    opposite: Any = np.ravel_multi_index(tuple(-places), block.shape, mode="wrap")
     order = np.argsort((frequencies**2).sum(axis=1), kind="stable")
     kept = order[order <= opposite[order]][: max(1, MAX_FOURIER // _depth(block))]
 

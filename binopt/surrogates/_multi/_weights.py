@@ -16,9 +16,9 @@ from binopt.surrogates._gp._process import cholesky
 
 
 class Prior(NamedTuple):
-    """An inverse gamma prior: as if `count` samples had shown a view to have this `weight`."""
+    """An inverse gamma prior: as if `n` samples had shown a view to have this `weight`."""
 
-    count: float
+    n: float
     weight: float
 
 
@@ -57,15 +57,15 @@ def _updated(
 ) -> tuple[Array, Array, Array]:
     """Return each group's weights, its negative log evidence, and the narrow views that it uses."""
     narrow, broad, share = np.s_[:, :n_narrow], np.s_[:, n_narrow:], 1 / max(n_narrow, 1)
-    counts, means = np.transpose([prior] * (len(grams) - n_narrow - 1) + [NOISE])
+    counts, means = np.array([prior] * (len(grams) - n_narrow - 1) + [NOISE]).T
     weights = np.tile(np.append([share] * n_narrow, means), (len(groups), 1)).astype(np.float32)
     weights[:, -1] = prior.weight
     for _ in range(n_steps):
         losses, count, squares = _evidence(grams, weights, groups)
         shared = (squares[broad].sum(0) + counts * means) / (count[broad].sum(0) + counts)
         weights[broad] = (squares[broad] + sharing * shared) / (count[broad] + sharing)
-        squares = squares[narrow] + NARROW.count * NARROW.weight * share
-        weights[narrow] = squares / (count[narrow] + NARROW.count)
+        squares = squares[narrow] + NARROW.n * NARROW.weight * share
+        weights[narrow] = squares / (count[narrow] + NARROW.n)
     return (
         weights,
         losses,

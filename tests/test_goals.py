@@ -250,3 +250,8 @@ def test_a_noisy_pareto_set_is_not_made_of_the_luckiest_draws():
     ]
     assert errors[0] < 0.7 * errors[1]
     assert len(optimizer.ask(3)) == 3
+
+
+def test_a_limit_on_an_entry_of_a_sequence_is_refused_before_any_evaluation():
+    with pytest.raises(ValueError, match="needs a named output"):
+        minimize(pytest.fail, 4, n_calls=1, direction=["minimize"] * 2, limits={"y_0": (0, 1)})

@@ -64,6 +64,12 @@ class Goal:
             raise TypeError(f"limits must be a dict of name: (low, high), not {limits!r}.")
         self.limits = {name: _checked_limit(name, limit) for name, limit in (limits or {}).items()}
         self.names = _names(self.objectives, self.limits)
+        numbered = {f"y_{each}" for each in self.objectives if isinstance(each, int)}
+        if unnamed := sorted(numbered & self.limits.keys()):
+            raise ValueError(
+                f"A limit needs a named output, and {unnamed[0]} is an entry of a sequence. Return "
+                "a dict of outputs, and list the objectives by name."
+            )
 
     @property
     def sign(self) -> int:

@@ -146,10 +146,10 @@ class Tolerance:
             raise ValueError(f"key names the thicknesses or the mask; it is {names}, not {key!r}.")
         perturbed = self._perturb(numbers("The design", x if key is None else x[key]), pitch_nm)
         values = [func(each if key is None else {**x, key: each}) for each in perturbed]
-        if outputs := next((each for each in values if isinstance(each, Mapping)), None):
-            failed = {name: np.full(np.shape(value), np.nan) for name, value in outputs.items()}
+        if named := [each for each in values if isinstance(each, Mapping)]:
+            failed = {name: np.full(np.shape(value), np.nan) for name, value in named[0].items()}
             values = [failed if each is None else each for each in values]
-            return {name: np.array([each[name] for each in values]) for name in outputs}
+            return {name: np.array([each[name] for each in values]) for name in failed}
         return np.array(values, dtype=float)
 
     def _perturb(self, entry: Any, pitch_nm: Any) -> Any:

@@ -176,6 +176,13 @@ def test_another_goal_scores_every_trial_anew(storage):
     assert (len(optimizer.yi), list(optimizer.pending)) == (8, [8])
 
 
+def test_an_objective_that_stays_keeps_its_direction(storage):
+    goal = {"objective": ["weight", "value"], "direction": ["minimize", "maximize"]}
+    optimizer = Unmodelled(14, storage=storage, **goal)
+    optimizer.tell(ALL[:4], list(map(knapsack, ALL[:4])))
+    assert optimizer.set_params(objective="value").get_result().best_trial == 3
+
+
 def test_trials_that_lack_a_new_objective_wait_for_the_old_one(storage):
     optimizer = Unmodelled(2, objective="a", storage=storage)
     optimizer.tell([[0, 0], [0, 1]], [{"a": 1}, {"a": 2, "b": 7}])

@@ -477,7 +477,8 @@ class BinaryActiveOptimizer(BaseEstimator):
         rows = planner.next_rows(data, study.pending_rows, n, len(study.trials), keep)
         if not len(rows):
             which = "allowed" if space.is_constrained or space.canonical else space.size
-            raise SpaceExhausted(f"All {which} designs are known or pending.")
+            part = f" with {dict(fixed)}" if fixed else ""
+            raise SpaceExhausted(f"All {which} designs{part} are known or pending.")
         return rows
 
     def _designs(self, rows: ArrayLike, n_points: int | None) -> Design | list[Design]:

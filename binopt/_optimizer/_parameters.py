@@ -51,7 +51,7 @@ def open_study(parameters: Parameters) -> Study:
 
     study = Study.open(path)
     study.resume(
-        _resumed_space(parameters, study.space), _changed_goal(study.goal, passed(parameters, GOAL))
+        _resumed_space(parameters, study.space), study.goal.changed(**passed(parameters, GOAL))
     )
     if parameters["related"] is not None:
         study.related = _related(parameters, study.space, study.goal)
@@ -63,18 +63,18 @@ def _related(parameters: Parameters, space: Space, goal: Goal) -> list[dict[str,
     return read_related([] if given is None else given, space, goal, parameters["storage"])
 
 
-def edit_study(study: Study, old: Parameters, new: Parameters, changed: set[str]) -> None:
+def edit_study(study: Study, old: Parameters, new: dict[str, Any], changed: set[str]) -> None:
     """Carry out a change of the parameters `changed`, or raise and change nothing."""
     space = goal = None
     if changed & SPACE:
         space = _changed_space(old, new, changed, study.space)
     elif study.path:
         study.check_space(_resumed_space(new, study.space))
-    unchanged = passed(new, GOAL - changed)
+    before = study.goal.changed(**passed(new, GOAL - changed)) if study.path else study.goal
     if study.path:
-        study.check_goal(_changed_goal(study.goal, unchanged))
+        study.check_goal(before)
     if changed & GOAL:
-        goal = _changed_goal(study.goal, unchanged | {name: new[name] for name in changed & GOAL})
+        goal = before.changed(**{name: new[name] for name in changed & GOAL})
     kept = {name: part for name, part in study.method.items() if name not in changed}
     related = study.related
     if "related" in changed or (changed & GOAL and new["related"] is not None):
@@ -82,11 +82,8 @@ def edit_study(study: Study, old: Parameters, new: Parameters, changed: set[str]
     if study.path:  # wrong parameters must not become the study's
         Planner(_method(new, kept), space or study.space, goal or study.goal, 0, related)
     study.edit(space, goal, kept | described_method(new), related)
-
-
-def _changed_goal(goal: Goal, given: dict[str, Any]) -> Goal:
-    current = {"objective": goal.objective, "direction": goal.direction, "limits": goal.limits}
-    return Goal(**current | given)
+    if "objective" in changed and passed(new, {"direction"} - changed):
+        new["direction"] = study.goal.direction  # which has followed the objectives
 
 
 def _changed_space(old: Parameters, new: Parameters, changed: set[str], current: Space) -> Space:

@@ -118,6 +118,16 @@ class Goal:
         with np.errstate(over="ignore"):
             return np.fmax(np.fmax(low - extremes[..., 0], extremes[..., 1] - high), 0)
 
+    def changed(self, **given: Any) -> Self:
+        """Return the goal with other arguments. Objectives that stay keep their directions."""
+        objective = as_plain(given.get("objective", self.objective))
+        names = objective if isinstance(objective, list) else [objective]
+        kept = dict(zip(self.names, self.directions, strict=True))
+        are_kept = all(isinstance(name, str) and name in kept for name in names)
+        direction = [kept[name] for name in names] if are_kept else self.direction
+        current = {"objective": objective, "direction": direction, "limits": self.limits}
+        return type(self)(**current | given)
+
     def describe(self) -> dict[str, Any]:
         """Return the goal as JSON data. Of a function, only the name is kept."""
 

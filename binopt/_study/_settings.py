@@ -41,7 +41,7 @@ def check_space(study: str, stored: dict[str, Any], given: dict[str, Any]) -> No
 def check_same_entries(old: Space, new: Space) -> None:
     if old.site_names != new.site_names:
         raise ValueError(
-            f"The history belongs to {old}, whose entries and shapes differ from those of {new}. "
+            f"The history belongs to {old}, whose entries, order or shapes differ in {new}. "
             "Bounds, categories and rules may change; for other entries, start a new study."
         )
 

@@ -44,9 +44,7 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
     except OSError as error:
         if error.errno is None:
             raise
-        raise OSError(
-            error.errno, f"Cannot write. {error.strerror}", str(path)
-        ) from error
+        raise OSError(error.errno, f"Cannot write. {error.strerror}", str(path)) from error
     finally:
         if temporary.exists():
             temporary.unlink()

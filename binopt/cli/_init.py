@@ -120,12 +120,8 @@ def _goal(
     """Return `goal` as changed first by a space file's settings, and then by the options."""
     parts = {name: settings[name] for name in options if name in settings}
     parts |= {name: list(each) if each[1:] else each[0] for name, each in options.items() if each}
-    objective, direction = parts.get("objective", goal.objective), parts.get("direction")
-    if direction is None:  # objectives that stay keep their directions
-        kept = dict(zip(goal.names, goal.directions, strict=True))
-        names = objective if isinstance(objective, list) else [objective]
-        are_kept = all(isinstance(name, str) and name in kept for name in names)
-        direction = [kept[name] for name in names] if are_kept else goal.direction
+    if isinstance(parts.get("direction"), str):
+        parts["direction"] = parts["direction"].lower()
     if not isinstance(table := settings.get("limits", {}), dict):
         raise ValueError("limits must be a table, such as limits = {visible = {low = 0.96}}.")
     bounds = (
@@ -133,7 +129,7 @@ def _goal(
     )
     bounds = dict(bounds or {}) | dict(map(_limit_option, limits))
     bounds = {name: ends for name, ends in bounds.items() if tuple(ends) != (None, None)}
-    return Goal(objective, direction.lower() if type(direction) is str else direction, bounds)
+    return goal.changed(**parts, limits=bounds)
 
 
 def _bounds(name: str, value: Any) -> Any:

@@ -34,7 +34,7 @@ SIMILAR = {
     DEFLECTOR: lambda: get_benchmark("deflector-1100-50"),
 }
 N_FRESH = {"filter4-48": 200, DEFLECTOR: 300}  # diode's and filter4-48's 300 are in efficiency.csv
-N_USELESS = 80  # the budget with a source that is of no use; it is compared at `COST`
+N_USELESS = 66  # the budget with a source that is of no use; it is compared with 50 fresh calls
 PLAN = [f"{name}:{method}" for name in COARSE for method in ("levels", "recipe")]
 PLAN += [f"{name}:{method}" for name in SIMILAR for method in ("fresh", "related")]
 PLAN += [f"filter4-48:{method}" for method in ("unrelated level", "unrelated", "inverted")]

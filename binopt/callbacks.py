@@ -76,7 +76,7 @@ class StopOnNoProgress(Stopper):
     Parameters
     ----------
     patience : int
-        Calls of the objective, failures included.
+        Calls of the objective, failures included. With a `Fidelity`, those at the dearest level.
     min_delta : float or list of float, default=0.0
         An improvement of this size or less is none. One for all objectives, or one for each.
     """
@@ -93,14 +93,18 @@ class StopOnNoProgress(Stopper):
         signs, min_delta = result.goal.signs, self.min_delta
         if np.ndim(min_delta):
             _for_each_objective(min_delta, "min_delta", result)
-        if min(result.n_calls, result.nfev - max(result.n_initial, 1)) < self.patience:
+        counted = np.flatnonzero(result.at_target)
+        counted = counted[counted >= max(result.n_initial, 1)]
+        if min(result.n_calls, len(counted)) < self.patience:
             return False
         losses = signs * result.scores.reshape(-1, len(signs))
         has_value = ~np.isnan(losses[:, 0])
-        is_new = np.arange(result.nfev) >= result.nfev - self.patience
+        is_new = np.arange(result.nfev) >= counted[-self.patience]
         old, new = (losses[has_value & result.feasible & each] for each in (~is_new, is_new))
         if not len(old) and not len(new):
-            misses = np.where(has_value & (result.violation > 0), result.violation, np.inf)
+            misses = np.where(
+                has_value & result.at_target & (result.violation > 0), result.violation, np.inf
+            )
             return bool(misses[is_new].min() >= misses[~is_new].min())
         # No progress if an old design epsilon-dominates each new one.
         return all((old - min_delta <= each).all(axis=1).any() for each in new)

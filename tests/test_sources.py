@@ -10,10 +10,11 @@ from sklearn.linear_model import Ridge
 
 from binopt import BinaryActiveOptimizer, minimize
 from binopt._models._likeness import find_likeness
+from binopt.callbacks import StopOnNoProgress
 from binopt.cli import main
 from binopt.solvers import ClimbingSolver
 from binopt.space import Binary, Categorical, Fidelity, Real, Space
-from binopt.surrogates import CNNRegressor
+from binopt.surrogates import CNNRegressor, GPRegressor, lent_cache
 
 N = 16
 QUICK = {"solver": ClimbingSolver(n_iterations=4, population_size=6, n_moves=16)}
@@ -100,6 +101,15 @@ def test_the_likeness_is_that_of_the_formula():
     assert sum(bool(find_likeness(space, BITS, values, [each], False)) for each in draws) < 10
 
 
+def test_a_lent_kernel_stays_as_it_is_but_for_the_warp():
+    lender = GPRegressor(random_state=0).fit(BITS, np.exp(BITS @ WEIGHTS))
+    borrower = GPRegressor(warm_start=True)
+    borrower.restore(lent_cache(lender, 9))
+    own = borrower.fit(BITS[:9], BITS[:9, 0]).hyperparameters_
+    differing = [name for name in own if (own[name] != lender.hyperparameters_[name]).any()]
+    assert (differing, own["skew"]) == (["skew"], 0)
+
+
 def test_many_cheap_results_do_not_crowd_out_the_dear_ones():
     X = np.unique(np.random.default_rng(1).integers(2, size=(2000, N)), axis=0)
     optimizer = BinaryActiveOptimizer(SPACE, random_state=0, **QUICK)
@@ -142,6 +152,20 @@ def test_three_levels_and_a_related_study_in_batches_with_failures(parameters):
     assert [each.name for each in optimizer.agreement()] == ["coarse", "medium", "related 1"]
     assert optimizer.predict(result.x_iters, output="b").shape == (27,)
     assert optimizer.suggest(fixed={"mesh": "medium"})["mesh"] == "medium"
+
+
+def test_a_short_run_has_a_winner_and_cheap_calls_do_not_use_up_patience():
+    assert minimize(simulate, SPACE, n_calls=3).at_target.tolist() == [False, False, True]
+    optimizer = BinaryActiveOptimizer(SPACE)
+    optimizer.check()
+    for designs, stops in (
+        (at("fine", BITS[:6]) + at("coarse", BITS), False),
+        (at("fine", BITS[6:9]), True),
+    ):
+        optimizer.tell(designs, [x["x"].sum() + 99 * stops for x in designs])
+        result = optimizer.get_result()
+        result.n_calls = result.nfev
+        assert StopOnNoProgress(3)(result) == stops
 
 
 def test_a_small_space_ends_when_the_dearest_level_is_known():

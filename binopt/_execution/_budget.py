@@ -4,8 +4,7 @@ import math
 from numbers import Real
 from typing import Any
 
-from binopt._study import Study, Trial
-from binopt.space import Fidelity
+from binopt._study import FidelityLevels, Study, Trial
 
 DEFAULT_CALLS = 100
 
@@ -18,7 +17,6 @@ class Budget:
         self.max_cost = max_cost
         default = DEFAULT_CALLS if max_cost is None else math.inf
         self.n_calls: float = default if n_calls is None else n_calls
-        self._costs: dict[int, float] = {}  # by trial
         if max_cost is not None:
             least = self._dearest_cost  # of a call that can win
             if not (isinstance(max_cost, Real) and least <= max_cost < math.inf):
@@ -51,26 +49,17 @@ class Budget:
 
     def fixed(self) -> dict[Any, Any] | None:
         """Return the dearest level for the last call, since no other level can win."""
-        if self.max_cost is None or self.n_affordable > 1:
+        space = self._study.space
+        if space.fidelity is None or self.n_affordable > 1:
             return None
-        return {self._study.space.fidelity: self._fidelity.categories[self._fidelity.target]}
-
-    @property
-    def _fidelity(self) -> Fidelity:
-        for block in self._study.space.blocks:
-            if isinstance(block, Fidelity):
-                return block
-        raise ValueError("max_cost needs a space with a Fidelity block; otherwise use n_calls.")
+        levels = FidelityLevels(space)
+        return {space.fidelity: levels.names[levels.target]}
 
     @property
     def _dearest_cost(self) -> float:
-        return float(self._fidelity.costs.max())
+        if self._study.space.fidelity is None:
+            raise ValueError("max_cost needs a space with a Fidelity block; otherwise use n_calls.")
+        return float(FidelityLevels(self._study.space).costs.max())
 
     def _cost_of(self, trials: list[Trial]) -> float:
-        space, block = self._study.space, self._fidelity
-        trials = [each for each in trials if self._study.is_call(each)]
-        for trial in trials:
-            if trial.number not in self._costs:
-                level = space.inverse_transform(trial.row[None])[0][space.fidelity]
-                self._costs[trial.number] = block.costs[block.categories.index(level)]
-        return math.fsum(self._costs[trial.number] for trial in trials)
+        return self._study.cost_of(list(filter(self._study.is_call, trials)))

@@ -18,7 +18,9 @@ from binopt._models._models import FAILURES, Fits, Models, in_user_units
 from binopt._models._regressor import Fit, RegressorModel
 from binopt._study import FidelityLevels, related_rows
 from binopt.space import Rows, Space, Values
+from binopt.surrogates import lent_cache
 
+LENDING_RATIO = 2  # a related study lends its kernel while it has this many times the results
 MAX_CONDITIONED = 128  # of a level's latest designs, at which its sources count as certain
 MAX_COMPARED = 256  # results, for a correlation
 
@@ -223,8 +225,17 @@ class SourceModels:
         warp, weights = likeness
         targets = warp.apply(values)
         residuals = targets - sum(weight * predictions[index] for index, weight in weights.items())
-        table = Data.of_numbers(data.space, rows, residuals, data.revision, data.n_corrections)
-        fit = self._models_of(f"residual {level} {quantity.key}").fitted(table, keep=keep).objective
+        # A few residuals say little about which features matter, and a related study says much.
+        leader = sources[next(iter(weights))].combined.summands[-1]
+        is_larger = len(leader.posterior.targets) > LENDING_RATIO * len(rows)
+        may_lend = is_larger and isinstance(leader.source, str)
+        if may_lend and (cache := lent_cache(leader.fit.model.regressor, len(rows))):
+            (model := self._template.unfitted()).restore(cache)
+            fit = model.fit(rows, residuals)
+        else:
+            table = Data.of_numbers(data.space, rows, residuals, data.revision, data.n_corrections)
+            models = self._models_of(f"residual {level} {quantity.key}")
+            fit = models.fitted(table, keep=keep).objective
 
         summands: dict[int | str, Summand] = {}
         for index, weight in weights.items():

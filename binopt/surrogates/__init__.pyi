@@ -1,6 +1,7 @@
 from ._cnn import CNNRegressor as CNNRegressor
 from ._fm import FactorizationMachineRegressor as FactorizationMachineRegressor
 from ._gp._kernel import DEFAULT_KERNEL as DEFAULT_KERNEL
+from ._gp._lending import lent_cache as lent_cache
 from ._gp._priors import Normal as Normal
 from ._gp._regressor import GPRegressor as GPRegressor
 from ._gp._term import Designs as Designs

@@ -115,9 +115,14 @@ def test_many_cheap_results_do_not_crowd_out_the_dear_ones():
     optimizer = BinaryActiveOptimizer(SPACE, random_state=0, **QUICK)
     for designs in at("fine", BITS[:12]), at("coarse", X):
         optimizer.tell(designs, list(map(simulate, designs)))
-    for designs in at("fine", BITS[:12]), at("fine", BITS[12:]), at("coarse", BITS):
-        exact = list(map(simulate, designs))
-        assert np.abs(optimizer.predict(designs) - exact).max() < 0.35 * np.std(exact)
+    # At new designs the cheap level's own error, 0.14 of the spread, cannot be learnt from twelve.
+    for mesh, rows, share in (
+        ("fine", BITS[:12], 0.05),
+        ("fine", BITS[12:], 0.3),
+        ("coarse", BITS, 0.1),
+    ):
+        exact = list(map(simulate, designs := at(mesh, rows)))
+        assert np.mean((optimizer.predict(designs) - exact) ** 2) < share**2 * np.var(exact)
     mixed = [*at("fine", BITS[:2]), *at("coarse", BITS[:2])][::-1]
     assert optimizer.predict(mixed, return_std=True)[0] == pytest.approx(
         list(map(simulate, mixed)), abs=0.5

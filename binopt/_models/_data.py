@@ -71,19 +71,22 @@ class Data:
     ) -> Self:
         """Return data with a single loss for each row, and no trials behind it."""
         zeros = np.zeros(len(rows), dtype=int)
-        table: tuple[Any, ...] = (
-            space,
-            Goal(),
-            [],
-            rows,
-            losses[:, None],
-            [],
-            zeros * 0.0,
-            zeros == 0,
-            [],
-            set(),
+        return cls(
+            space=space,
+            goal=Goal(),
+            told=[],
+            rows=rows,
+            losses=losses[:, None],
+            limits=[],
+            violation=zeros * 0.0,
+            feasible=zeros == 0,
+            repeats=[],
+            taken=set(),
+            revision=revision,
+            n_corrections=n_corrections,
+            levels=zeros,
+            hints=rows[:0],
         )
-        return cls(*table, revision, n_corrections, zeros, rows[:0])
 
     def at_level(self, level: int) -> Self:
         """Return the trials at one level. Their revision does not change with those of others."""

@@ -72,6 +72,14 @@ def test_useless_outputs_get_little_weight():
     assert optimizer.fit_models().objective.stack.weight < 0.2
 
 
+def test_a_function_of_one_entry_searches_as_the_score_alone_does():
+    def cube(out):
+        return -(out["field"][1, 2] ** 3)
+
+    alone = told(12, lambda x: cube(simulate(x)), objective=None)
+    np.testing.assert_array_equal(told(12, objective=cube).ask(2), alone.ask(2))
+
+
 def test_stacking_finds_the_weight_of_the_truth():
     differences = 3 * np.random.default_rng(0).normal(size=40)
     for weight in 0, 0.3, 1:

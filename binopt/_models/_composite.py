@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binopt._inputs import Outputs
-from binopt._models._columns import names_read
+from binopt._models._columns import Columns, names_read
 from binopt._models._data import Data, Quantity
 from binopt._models._outputs import Composition, OutputModel
 from binopt._models._regressor import Fit, RegressorModel
@@ -26,6 +26,7 @@ from binopt.surrogates import Posterior
 # From our own tuning.
 HELD_SHARE, MAX_HELD = 0.25, 24  # of the trials: the latest, which a first fit predicts
 ENSEMBLE_ERROR = 0.3  # of the targets: the error that a network's members share
+N_COMPARED = 32  # trials, in the test of whether the score follows one entry
 MAGNITUDE_MEMORY = 0.9
 
 
@@ -45,6 +46,9 @@ class CompositeModel:
     def fit(self, data: Data, quantity: Quantity, used: NDArray[np.bool_]) -> Fit:
         """Fit to the trials `used`. Among those, a failure counts as the worst trial."""
         n, losses = len(used), quantity.losses
+        if _follows_one_entry(data, quantity):
+            self._state = {}
+            return self._score.fit(data.rows, losses, used)
         if not self._suits(losses):
             # The first trials must hold a value.
             n_seen = max(
@@ -68,7 +72,8 @@ class CompositeModel:
 
     def cache(self) -> dict[str, Any]:
         """Return, as JSON data, what a warm start needs."""
-        return self._state | {"outputs": self._outputs.regressor.cache() if self._outputs else {}}
+        outputs = {"outputs": self._outputs.regressor.cache()} if self._outputs else {}
+        return self._state | outputs
 
     def restore(self, cache: dict[str, Any]) -> None:
         self._state = copy.deepcopy(cache)
@@ -191,6 +196,23 @@ class CompositePosterior:
     def sample(self, rows: Rows, normals: Values) -> Values:
         mean, std = self.mean_std(rows)
         return mean + std * normals
+
+
+def _follows_one_entry(data: Data, quantity: Quantity) -> bool:
+    """Tell whether the score is a monotonic function of one real number that it reads.
+
+    That number then says no more than the score does.
+    """
+    told = np.flatnonzero(~np.isnan(quantity.losses))
+    told = told[:: math.ceil(len(told) / N_COMPARED)]
+    told = told[np.argsort(quantity.losses[told], kind="stable")]
+    trials = [data.told[index].outputs or {} for index in told]
+    assert quantity.function is not None
+    columns = Columns(names_read(quantity.function, trials, []), trials)
+    steps = np.sign(np.diff(columns.table(trials), axis=0))
+    rises = (quantity.losses[told][1:] > quantity.losses[told][:-1])[:, None]
+    is_monotonic = (steps == rises).all(axis=0) | (-steps == rises).all(axis=0)
+    return not columns.complex_names and bool(is_monotonic.any())
 
 
 def _unit(gradients: Rows) -> Rows:

@@ -157,9 +157,9 @@ class TorchRegressor(SurrogateMixin, RegressorMixin, BaseEstimator):
         values = np.asarray(values, dtype=float)
         values = values[:, 0] if values.shape[1:] == (1,) else values
         offset, scale = values.mean(axis=0), values.std(axis=0)
-        scale = np.where((np.ptp(values, axis=0) > 0) & (scale > 0), scale, 1.0)
         warm = warm and self._offset.shape == offset.shape
-        inputs, targets = self._tensor(rows), self._tensor((values - offset) / scale)
+        inputs = self._tensor(rows)
+        targets = self._tensor((values - offset) / np.where(scale > 0, scale, 1))
         if warm:
             self._follow_device()
         if warm and is_set(self.noisy):

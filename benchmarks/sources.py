@@ -1,6 +1,6 @@
 """What cheap levels and related studies save, for docs/sources.md.
 
-OMP_NUM_THREADS=1 python benchmarks/sources.py [--seeds 0 10] [PROBLEM:METHOD ...]
+OMP_NUM_THREADS=1 python benchmarks/sources.py [--seeds 0 10] [--time] [PROBLEM:METHOD ...]
 
 Runs that results/sources.jsonl lacks are added to it, and then the tables are printed. The
 constants of the search were tuned on diode and filter4-48, with seeds from 100 up.
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from binopt import minimize
+from binopt import BinaryActiveOptimizer, minimize
 from binopt.objectives import get_benchmark
 from binopt.space import Fidelity, Space, as_space
 
@@ -113,6 +113,26 @@ def record(name, method, seed):
     }
 
 
+def time_asks(n_coarse=5000, n_fine=40, n_asks=12):
+    """Print the median CPU time of an ask, with and without a cheap level among the results."""
+    fine, coarse = get_benchmark("filter4-48"), get_benchmark("filter4-48", **COARSE["filter4-48"])
+    designs = as_space(fine.space).rvs(n_coarse, 0)
+    blocks = {"x": fine.space, "mesh": Fidelity({"coarse": 1, "fine": RATIO})}
+    mixed = [{"x": x, "mesh": "coarse"} for x in designs]
+    mixed += [{"x": x, "mesh": "fine"} for x in designs[:n_fine]]
+    for name, space, told, func in [
+        ("one level", fine.space, designs, fine),
+        ("two levels", blocks, mixed, lambda x: (fine if x["mesh"] == "fine" else coarse)(x["x"])),
+    ]:
+        optimizer, seconds = BinaryActiveOptimizer(space, random_state=0), []
+        optimizer.tell(told, list(map(func, told)))
+        for _ in range(n_asks):
+            start, x = time.process_time(), optimizer.ask()
+            seconds.append(time.process_time() - start)
+            optimizer.tell(x, func(x))
+        print(f"{name}, {len(told)} results: {1000 * np.median(seconds):.0f} ms an ask")
+
+
 def value_at(runs, cost):
     return np.median([min([y for c, y in each if c <= cost], default=np.inf) for each in runs])
 
@@ -148,7 +168,10 @@ def main():
     parser.add_argument("runs", nargs="*", default=PLAN, metavar="PROBLEM:METHOD")
     parser.add_argument("--seeds", nargs=2, type=int, default=[0, 10], metavar=("FIRST", "STOP"))
     parser.add_argument("--results", type=Path, default=RESULTS / "sources.jsonl")
+    parser.add_argument("--time", action="store_true", help="only time asks among many results")
     options = parser.parse_args()
+    if options.time:
+        return time_asks()
     options.results.touch()
     records = list(map(json.loads, options.results.read_text().splitlines()))
     done = {(each["problem"], each["method"], each["seed"]) for each in records}
@@ -158,7 +181,7 @@ def main():
                 records.append(record(*each.split(":"), seed))
                 with open(options.results, "a") as file:
                     print(json.dumps(records[-1]), file=file)
-    report(records)
+    return report(records)
 
 
 if __name__ == "__main__":

@@ -173,6 +173,22 @@ def test_a_short_run_has_a_winner_and_cheap_calls_do_not_use_up_patience():
         assert StopOnNoProgress(3)(result) == stops
 
 
+def test_each_level_has_its_own_shape_of_an_output(tmp_path):
+    def spectrum(x):
+        return {"T": true(x["x"]) + np.linspace(0, 1, 7 if x["mesh"] == "fine" else 3)}
+
+    goal = {"objective": lambda out: out["T"].mean(), "storage": tmp_path / "run.db"}
+    result = minimize(spectrum, SPACE, n_calls=18, random_state=0, **goal | QUICK)
+    assert (result.to_dataframe()["T_6"].notna() == result.at_target).all()
+    optimizer = BinaryActiveOptimizer(**goal).set_params(objective=lambda out: out["T"].min())
+    assert optimizer.yi == pytest.approx(result.func_vals - 0.5)
+    assert optimizer.predict(at("coarse", BITS[:2]), output="T").shape == (2, 3)
+    with pytest.raises(ValueError, match="has the shape"):
+        optimizer.tell(at("fine", BITS)[0], {"T": np.zeros(3)})
+    for command in "export", "show":
+        assert CliRunner().invoke(main, [command, str(goal["storage"])]).exit_code == 0
+
+
 def test_a_small_space_ends_when_the_dearest_level_is_known():
     result = minimize(lambda x: x["x"] @ [1, 2, 4], {"x": 3, "mesh": MESH}, random_state=0)
     assert (result.at_target.sum(), result.message) == (8, "Evaluated every design.")

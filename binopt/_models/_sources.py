@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
+from binopt import surrogates
 from binopt._models._cokriging import CoKriging, SumFit, Summand
 from binopt._models._data import Data, Quantity, quantity_key
 from binopt._models._likeness import LEAST_RESULTS, find_likeness
@@ -18,7 +19,6 @@ from binopt._models._models import FAILURES, Fits, Models, in_user_units
 from binopt._models._regressor import Fit, RegressorModel
 from binopt._study import FidelityLevels, related_rows
 from binopt.space import Rows, Space, Values
-from binopt.surrogates import lent_cache
 
 LENDING_RATIO = 2  # a related study lends its kernel while it has this many times the results
 MAX_CONDITIONED = 128  # of a level's latest designs, at which its sources count as certain
@@ -229,7 +229,7 @@ class SourceModels:
         leader = sources[next(iter(weights))].combined.summands[-1]
         is_larger = len(leader.posterior.targets) > LENDING_RATIO * len(rows)
         may_lend = is_larger and isinstance(leader.source, str)
-        if may_lend and (cache := lent_cache(leader.fit.model.regressor, len(rows))):
+        if may_lend and (cache := surrogates.lent_cache(leader.fit.model.regressor, len(rows))):
             (model := self._template.unfitted()).restore(cache)
             fit = model.fit(rows, residuals)
         else:

@@ -1,7 +1,7 @@
 """The trials of a study, as lists and arrays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -77,8 +77,16 @@ class History:
 
     @property
     def output_shapes(self) -> Shapes:
-        """The shape of each output, and whether it is complex."""
-        return self._state.shapes
+        """The shape of each output, and whether it is complex, at the dearest level that has it."""
+        levels = FidelityLevels(self.space)
+        known = self._state.shapes(levels.of_trial)
+        return {n: shape for each in levels.by_cost for n, shape in known.get(each, {}).items()}
+
+    def _shapes_by_level(self, space: Space) -> Callable[[Trial], Shapes]:
+        """Return a function from a trial in `space` to a working copy of its level's shapes."""
+        own, levels = FidelityLevels(self.space), FidelityLevels(space)
+        known = {own.names[n]: dict(each) for n, each in self._state.shapes(own.of_trial).items()}
+        return lambda trial: known.setdefault(levels.names[levels.of_trial(trial)], {})
 
     @property
     def extremes(self) -> Values:

@@ -27,7 +27,7 @@ class Index:
         self._told_list: list[Trial] | None = []
         self._n_holders: Counter[bytes] = Counter()  # trials, for each class key in `taken`
         self._columns: dict[str, NDArray[Any]] = {}
-        self._shapes: Shapes = {}
+        self._shapes: dict[int, Shapes] = {}
         self._n_shaped = 0
 
     @property
@@ -36,12 +36,11 @@ class Index:
             self._told_list = list(self._told.values())
         return self._told_list
 
-    @property
-    def shapes(self) -> Shapes:
-        """The shapes of the outputs of the complete trials."""
+    def shapes(self, level_of: Callable[[Trial], int]) -> dict[int, Shapes]:
+        """Return the shapes of the outputs of the complete trials at each level of fidelity."""
         for trial in self.told[self._n_shaped :]:
             if trial.state == "complete":
-                add_shapes(self._shapes, trial.outputs or {})
+                add_shapes(self._shapes.setdefault(level_of(trial), {}), trial.outputs or {})
         self._n_shaped = len(self.told)
         return self._shapes
 

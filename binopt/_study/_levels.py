@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from binopt._study._trial import Trial
 from binopt.space import Fidelity, Rows, Space
 
 
@@ -24,6 +25,9 @@ class FidelityLevels:
     def of(self, rows: Rows) -> NDArray[np.int64]:
         """Return the level of each row."""
         return (rows[:, None, self._columns] == self._codes).all(axis=2).argmax(axis=1)
+
+    def of_trial(self, trial: Trial) -> int:
+        return int(self.of(trial.row[None])[0]) if len(self.names) > 1 else 0
 
     def moved(self, rows: Rows, level: int) -> Rows:
         """Return the same designs at `level`."""

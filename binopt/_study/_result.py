@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
 from binopt._inputs import Shapes, add_shapes, column_names, column_title, unused_name
+from binopt._study._levels import FidelityLevels
 from binopt._study._ranking import first_apart
 from binopt._study._text import facts_lines, facts_table
 from binopt.space import Design, as_plain
@@ -148,8 +149,18 @@ class Result(OptimizeResult):
     def _value_columns(self) -> dict[Any, Any]:
         """Return the columns of the objectives, and then those of the outputs."""
         shapes: Shapes = {}
-        for outputs, failed in zip(self.outputs, np.isnan(self.func_vals), strict=True):
-            add_shapes(shapes, {} if failed.any() else outputs)
+        levels = FidelityLevels(self.space)
+        of_trials = levels.of(self.rows)
+        for level in levels.by_cost:  # where the levels differ, the dearest decides
+            own: Shapes = {}
+            for index in np.flatnonzero(of_trials == level).tolist():
+                add_shapes(
+                    own, {} if np.isnan(self.func_vals[index]).any() else self.outputs[index]
+                )
+            shapes |= {
+                name: (shape, is_complex or shapes.get(name) == (shape, True))
+                for name, (shape, is_complex) in own.items()
+            }
         columns: dict[str, Any] = {}
         sizes = {name: shape for name, (shape, _) in shapes.items()}
         for name, (shape, is_complex) in shapes.items():

@@ -1,6 +1,7 @@
 """The state, the value and the broken rule that a trial has under a goal and a space."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +11,17 @@ from binopt._study._goal import Goal
 from binopt._study._trial import Trial
 from binopt.space import Space
 
+ShapesOf = Callable[[Trial], Shapes]  # those that a trial's outputs must have, and are added to
 
-def scored(trial: Trial, goal: Goal, shapes: Shapes) -> Trial:
+
+def scored(trial: Trial, goal: Goal, shapes: ShapesOf) -> Trial:
     """Return a trial with the state and the value that its outputs have under `goal`."""
     try:
         value = goal.score(trial.outputs)
         if isinstance(value, float) and math.isnan(value):
             error = None if trial.state == "unusable" else trial.error
             return replace(trial, state="failed", value=np.nan, error=error)
-        add_shapes(shapes, trial.outputs or {})
+        add_shapes(shapes(trial), trial.outputs or {})
     except OutputError as error:
         return unusable(trial, error)
     return replace(trial, state="complete", value=value, error=None)
@@ -28,9 +31,8 @@ def unusable(trial: Trial, error: OutputError) -> Trial:
     return replace(trial, state="unusable", value=np.nan, error=str(error))
 
 
-def rescored(trials: list[Trial], goal: Goal, shapes: Shapes) -> list[Trial]:
+def rescored(trials: list[Trial], goal: Goal, shapes: ShapesOf) -> list[Trial]:
     """Return the trials under `goal`. Those that it does not change are the same objects."""
-    shapes = dict(shapes)
 
     def under_goal(old: Trial) -> Trial:
         if not (old.is_told or old.state == "unusable"):
@@ -42,7 +44,7 @@ def rescored(trials: list[Trial], goal: Goal, shapes: Shapes) -> list[Trial]:
     return list(map(under_goal, trials))
 
 
-def under_new_goal(trials: list[Trial], old: Goal, goal: Goal, shapes: Shapes) -> list[Trial]:
+def under_new_goal(trials: list[Trial], old: Goal, goal: Goal, shapes: ShapesOf) -> list[Trial]:
     """Do as `rescored`, but refuse a goal that would leave no trial with a value."""
     if goal.absent_functions:
         if (goal.objectives, goal.needs) == (old.objectives, old.needs):

@@ -264,7 +264,7 @@ class Study(Store):
                 matcher.known_table(reports, designs, self._matched) if may_be_known else {}
             )
             told = matcher.entries(reports, designs, skip_known, known)
-            shapes = dict(self.output_shapes)
+            shapes = self._shapes_by_level(self.space)
             for index, trial in told.items():
                 error = unreadable.get(index)
                 told[index] = unusable(trial, error) if error else scored(trial, self.goal, shapes)
@@ -338,7 +338,7 @@ class Study(Store):
 
         def plan() -> list[Trial]:
             trials = by_numbers(self.trials, numbers)
-            return changed(trials, rescored(trials, self.goal, self.output_shapes))
+            return changed(trials, rescored(trials, self.goal, self._shapes_by_level(self.space)))
 
         if numbers and not self.goal.absent_functions and plan():
             self._commit(plan)
@@ -350,7 +350,7 @@ class Study(Store):
         space, log = self._recoded(space) if is_new_space else (space, self.log)
         before = after = list({entry.number: entry for entry in log}.values())
         if goal is not self.goal:
-            after = under_new_goal(after, self.goal, goal, self.output_shapes)
+            after = under_new_goal(after, self.goal, goal, self._shapes_by_level(space))
         if is_new_space:
             after = with_broken_rules(after, space)
         entries = changed(before, after)

@@ -12,7 +12,7 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(MAKE) docs
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 docs: $(INSTALLED)
 	rm -rf build/docs docs/api docs/gallery

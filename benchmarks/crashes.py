@@ -8,6 +8,7 @@ acknowledged to it. In a round, one of them gets SIGKILL, and a new one takes it
 
 import argparse
 import json
+import logging
 import os
 import random
 import signal
@@ -48,7 +49,8 @@ def work(folder, number):
         os.write(diary, f"{event} {''.join(map(str, x))}\n".encode())
 
     def acknowledged(result):
-        write("told", calls.pop())
+        if calls:  # a resumed run also asks before its first call
+            write("told", calls.pop())
 
     options = method(modelled=number % 5 == 0) | {"storage": folder / "run.db"}
     if number % 2:
@@ -102,7 +104,7 @@ def check(folder):
         (n_calls,) = db.execute(query).fetchone()
         minimize(value, N_BITS, n_calls=n_calls, storage=path, **method(modelled=False))
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        trials = db.execute("SELECT row, value, state, run FROM trials").fetchall()
+        trials = db.execute("SELECT design, value, state, run FROM trials").fetchall()
         query = "SELECT count(*) - count(DISTINCT trial) FROM log WHERE state = 'pending'"
         (n_taken_over,) = db.execute(query).fetchone()
     stored = {"".join(map(str, json.loads(row))): y for row, y, _, _ in trials}
@@ -130,6 +132,7 @@ if __name__ == "__main__":
     parser.add_argument("--processes", type=int, default=8)
     parser.add_argument("--folder", help="on the file system to be tried")
     arguments = parser.parse_args()
+    logging.getLogger("binopt").setLevel(logging.ERROR)  # each run would announce its calls
     with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
         n_in_a_write = crash(Path(name), arguments.rounds, arguments.processes)
         report = {"rounds": arguments.rounds, "kills_during_a_write": n_in_a_write}

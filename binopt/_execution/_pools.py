@@ -132,7 +132,11 @@ class ExecutorPool(Pool):
     def submit(self, number: int, x: Any, n_crashes: int = 0) -> Future[Outcome]:
         # The token keeps Dask from answering a repeated call from its cache.
         job = _Job(self._task, number, x, n_crashes, self._timeout, self._own_threads)
-        future = self._executor.submit(job.evaluate, uuid.uuid4().hex)
+        try:
+            future = self._executor.submit(job.evaluate, uuid.uuid4().hex)
+        except Exception:
+            self.check()  # a closed Dask client raises an error of its own kind
+            raise
         self._futures = [*(each for each in self._futures if not each.done()), future]
         return future
 

@@ -192,11 +192,14 @@ print("log\\n" * 9999, json.dumps({"y": trial, "s21": {"re": parts, "im": parts[
         np.testing.assert_array_equal(trial.outputs["s21"], parts + 1j * parts[::-1])
 
 
-@pytest.mark.parametrize(("other", "message"), [("", "lack 'y'"), (', "y": 1, "n": "ok"', "'n'")])
-def test_outputs_that_do_not_serve_the_goal_end_the_run_and_are_kept(binopt, other, message):
+@pytest.mark.parametrize(
+    ("other", "message", "state"),
+    [("", "lack 'y'", "unusable"), (', "y": 1, "n": "ok"', "'n'", "complete")],
+)
+def test_outputs_that_do_not_serve_the_goal_end_the_run_and_are_kept(binopt, other, message, state):
     done = binopt.run(
         "run run.db --", *program(f"""print('{{"z": {{"re": 1, "im": 2}}{other}}}')""")
     )
-    assert (done.exit_code, states()) == (1, ["unusable"])
+    assert (done.exit_code, states()) == (1, [state])
     assert message in done.stderr.splitlines()[-1]
     assert Study.open("run.db").trials[0].outputs["z"] == 1 + 2j

@@ -67,7 +67,7 @@ class Designs:
         return self.cached(_site_products, other)
 
     def site_distances(self, other: "Designs") -> Array:
-        """Return |s − s'|² / 2 for each pair: about the weighted share of sites that differ."""
+        """Return ‖s − s'‖² / 2 for each pair: about the weighted share of sites that differ."""
         return self.cached(_site_distances, other)
 
 

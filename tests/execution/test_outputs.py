@@ -1,8 +1,10 @@
 """`minimize` and its callbacks with outputs, limits and several objectives."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -23,6 +25,7 @@ def simulate(x):
 def test_outputs_come_back_exactly_and_first_results_are_told_once(tmp_path, n_jobs):
     x0 = np.eye(8, dtype=int)[:2]
     options = {"x0": x0, "y0": list(map(simulate, x0)), "storage": tmp_path / "run.db"}
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])  # a worker cannot import tests
     minimize(simulate, n_calls=3, n_jobs=n_jobs, objective="mass", **options)
     result = minimize(simulate, n_calls=4, **options)
     assert result.nfev == 6
